@@ -1,0 +1,28 @@
+"""Trains and serves binary logistic regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from logitd.api import evaluate, load, save, train
+    from logitd.errors import HeldError, InvalidInputError, LogitdError, NotFoundError
+    from logitd.model.model import Model
+
+__all__ = [
+    "HeldError",
+    "InvalidInputError",
+    "LogitdError",
+    "Model",
+    "NotFoundError",
+    "evaluate",
+    "load",
+    "save",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that the command line's help does not wait for NumPy.
+    if name not in __all__:
+        raise AttributeError(f"module 'logitd' has no attribute {name!r}")
+    return getattr(import_module("logitd.errors" if name.endswith("Error") else "logitd.api"), name)

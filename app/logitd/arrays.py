@@ -1,0 +1,21 @@
+"""Names for the array types."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Element = TypeVar("Element", bound=np.generic)
+
+
+def taken(values: NDArray[Element] | None, rows: slice | Indices) -> NDArray[Element] | None:
+    """Select rows of an optional column."""
+    return None if values is None else values[rows]
+
+
+def take_rows(block: Array, rows: slice | Indices) -> Array:
+    """Select rows of a block. `take` is the faster way for C-ordered rows, but would first copy any others whole."""
+    return block.take(rows, axis=0) if block.flags.c_contiguous and not isinstance(rows, slice) else block[rows]

@@ -1,0 +1,183 @@
+"""The options of reading, training and evaluating: one definition for HTTP, the command line and Python."""
+
+import csv
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.json_schema import WithJsonSchema
+
+from logitd.errors import InvalidInputError, quoted, suggestion
+
+_POLICIES = "a number from 0 to 1, f1, youden, recall:0.9, precision:0.9 or cost:5"
+
+
+def split_names(value: Any) -> Any:
+    """Split a comma-separated list, in which a name that holds a comma is put in double quotes."""
+    if isinstance(value, Mapping):
+        return [f"{column}:{level}" for column, level in value.items()]
+    if not isinstance(value, str):
+        return value.tolist() if hasattr(value, "tolist") else value
+    try:
+        return [name.strip() for name in next(csv.reader([value], skipinitialspace=True), [])]
+    except csv.Error as error:
+        raise ValueError("it must be a comma-separated list") from error
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if type(value).__module__ == "numpy" else value
+
+
+def _number(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def probability(value: Any) -> float:
+    """Read a threshold that must be a number."""
+    if not 0 <= (number := _number(value)) <= 1:
+        raise ValueError("it must be a number from 0 to 1")
+    return number
+
+
+def _penalty(value: Any) -> float | str:
+    if value != "auto" and not 0 <= _number(value) <= 1e100:
+        raise ValueError("it must be auto or a number from 0 up")
+    return "auto" if value == "auto" else _number(value)
+
+
+def _threshold(value: Any) -> float | str:
+    if 0 <= _number(value) <= 1:
+        return _number(value)
+    name, _, argument = str(value).strip().lower().partition(":")
+    highest = {"recall": 1.0, "precision": 1.0, "cost": 1e100}.get(name, 0.0)
+    if (name in ("f1", "youden") and not argument) or 0 < _number(argument) <= highest:
+        return f"{name}:{argument.strip()}" if argument else name
+    raise ValueError(f"it must be {_POLICIES}")
+
+
+Names = Annotated[list[str], BeforeValidator(split_names)]
+Strength = Annotated[float | Literal["auto"], BeforeValidator(_penalty)]
+Probability = Annotated[
+    float, BeforeValidator(probability), WithJsonSchema({"type": "number", "minimum": 0, "maximum": 1})
+]
+
+
+class Options(BaseModel):
+    """Named options. An unknown one is refused."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Check options as a user gave them. None means the default."""
+        try:
+            return cls.model_validate({k: v for k, v in given.items() if v is not None or k not in cls.model_fields})
+        except ValidationError as error:
+            fault = error.errors()[0]
+        name, why = str(fault["loc"][0]) if fault["loc"] else "", fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            message = f"There is no option {quoted(name)}; {suggestion(name, cls.model_fields)}"
+            raise InvalidInputError(message, "unknown_option")
+        where = f"The option {name} is {quoted(given.get(name))}: " if name else "The options do not go together: "
+        raise InvalidInputError(f"{where}{why[:1].lower()}{why[1:]}.", "invalid_option")
+
+
+class ReadOptions(Options):
+    """What settles a file that could be read in more than one way."""
+
+
+class VersionOptions(Options):
+    """Which version of a model."""
+
+    version: int | None = Field(None, ge=1)
+    """The version, if not the live one."""
+
+
+class ScoreOptions(VersionOptions, ReadOptions):
+    """The options of scoring."""
+
+    threshold: Probability | None = None
+    """A row is positive when its probability is above this; by default the model's."""
+    strict: bool | None = None
+    """true refuses every unseen level and false none; by default only a two-level column refuses them."""
+    keep: Names = []
+    """Columns to echo."""
+
+
+class TableOptions(ReadOptions):
+    """Which columns of a table are not features."""
+
+    target: str | None = None
+    """The outcome's column."""
+    feature_names: Names | None = None
+    """Names for columns that have none."""
+    weights: str | None = None
+    """The column of weights."""
+    weights_kind: Literal["frequency", "sampling"] = "frequency"
+    """A frequency weight repeats its row; sampling weights give robust standard errors."""
+
+
+class EvaluateOptions(VersionOptions, TableOptions):
+    """The options of evaluating."""
+
+    threshold: Probability | None = None
+    """The threshold to judge, if not the model's."""
+
+
+class TrainOptions(TableOptions):
+    """The options of training."""
+
+    positive: Annotated[bool | int | float | str | None, BeforeValidator(_plain)] = None
+    """The class whose probability is predicted; needed unless it is 1, true or yes."""
+    features: Names | None = None
+    """The columns to use; by default all that are no identifier, date or free text."""
+    ignore: Names = []
+    """Columns not to use."""
+    nullable: Names | None = None
+    """The features for which scoring accepts a null; by default those with gaps."""
+    categorical: Names = []
+    """Numeric columns to treat as categories."""
+    case_sensitive: Names = []
+    """Categories in which letter case matters."""
+    reference: Names = []
+    """Reference levels, as in race:1; by default each category's most frequent."""
+    terms: Annotated[Names, Field(max_length=5000)] = []
+    """Extra terms: age^2, log(income), spline(age), age:region."""
+    prevalence: float | None = Field(None, gt=0, lt=1)
+    """The true event rate of a downsampled table."""
+    l1: Strength = 0.0
+    """The lasso penalty, or auto."""
+    l2: Strength = 0.0
+    """The ridge penalty, or auto."""
+    standardize: bool = True
+    """Whether penalties apply to coefficients per standard deviation."""
+    method: Literal["mle", "firth", "fisher", "perceptron"] = "mle"
+    """Maximum likelihood, Firth's method, the linear discriminant or the pocket perceptron."""
+    solver: Literal["newton", "gradient_descent", "swarm"] = "newton"
+    """The way to the maximum likelihood."""
+    validation: Literal["auto", "cv", "holdout", "none"] = "auto"
+    """Five folds, a holdout of 20%, or none; auto goes by the number of rows."""
+    groups: str | None = None
+    """The column whose equal values stay together in validation; standard errors are clustered by it."""
+    threshold: Annotated[float | str, BeforeValidator(_threshold)] | None = None
+    """A number, or a policy: f1, youden, recall:0.9, precision:0.9, cost:5."""
+    importance: bool = False
+    """Whether to refit without each feature in turn."""
+    promote: bool | None = None
+    """Whether the new version goes live; by default it does unless that would hurt callers."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of the folds."""
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.method != "mle" and (self.l1 or self.l2 or self.solver != "newton"):
+            raise ValueError(f"method={self.method} takes no l1, l2 or solver")
+        if self.weights_kind == "sampling" and self.weights is None:
+            raise ValueError("weights_kind needs weights, the name of their column")
+        return self

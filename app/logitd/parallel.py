@@ -1,0 +1,88 @@
+"""Spreads blocks of rows over the cores that this process may use."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# About 5 MB: a block stays in cache through all its steps, and Python's cost per call stays small beside them.
+_BLOCK_CELLS = 600_000
+
+
+@cache
+def core_count() -> int:
+    """Count the usable cores, allowing for affinity and a container's CPU quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="logitd-block")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def row_blocks(rows: int, width: int) -> list[slice]:
+    """Cut rows into even, cache-sized blocks. The cuts ignore the core count, so sums do not depend on it."""
+    count = -(-rows // min(max(_BLOCK_CELLS // max(width, 1), 2048), 65_536))
+    if count <= 1:
+        return [slice(0, rows)]
+    size = -(-rows // (count + count % 2))
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def map_blocks(work: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterator[Result]:
+    """Work on each block, on a thread per core, and give the results in order."""
+    return map(work, blocks) if len(blocks) == 1 else _pool().map(work, blocks)
+
+
+def map_fits(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
+    """Run fits of so many cells each on a thread per core. Tiny ones gain nothing, and huge ones fill the cores."""
+    if len(items) < 2 or not 200_000 < cells < 20_000_000:
+        return [work(item) for item in items]
+    import joblib
+
+    return list(joblib.Parallel(core_count(), prefer="threads")(map(joblib.delayed(work), items)))
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """The limit is process-wide, so fits that overlap share it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._restore = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._restore.close()
+
+
+single_threaded_blas = _BlasLimit()

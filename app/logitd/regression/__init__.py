@@ -1,0 +1,1 @@
+"""The mathematics, in NumPy alone: likelihood, penalties, solvers and inference."""

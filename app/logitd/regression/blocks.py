@@ -1,0 +1,74 @@
+"""A solver sees only sums over blocks of rows. This is that protocol, and the source that holds its rows in memory."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
+
+from logitd.arrays import Array, Indices, taken
+from logitd.parallel import map_blocks, row_blocks
+from logitd.regression.design import Design
+
+
+class Summable(Protocol):
+    """What a block's work returns."""
+
+    def __add__(self, other: Any, /) -> Self: ...
+
+
+Sum = TypeVar("Sum", bound=Summable)
+
+
+class Block(NamedTuple):
+    """Encoded rows with their 0/1 outcomes and, unless all are 1, their weights."""
+
+    design: Design
+    outcomes: Array
+    weights: Array | None = None
+    factors: Array | None = None
+    """The part of each weight that comes from sampling. The rest counts copies of the row."""
+
+    def take(self, rows: slice | Indices) -> "Block":
+        """Select rows."""
+        return Block(self.design.take(rows), self.outcomes[rows], taken(self.weights, rows), taken(self.factors, rows))
+
+    def weighted(self, values: Array) -> Array:
+        """Multiply a value per row by the row's weight."""
+        return values if self.weights is None else values * self.weights
+
+
+class Source(Protocol):
+    """The training rows, wherever they are."""
+
+    @property
+    def rows(self) -> int:
+        """The number of rows, unweighted."""
+
+    def total(self, work: Callable[[Block], Sum]) -> Sum:
+        """Add up `work` over all blocks, in a fixed order."""
+
+    def map(self, change: Callable[[Block], Block]) -> "Source":
+        """Make other rows out of these."""
+
+    def typical_numbers(self) -> Array:
+        """Return the numeric columns of a few rows from all over the table."""
+
+
+class MemorySource:
+    """Rows in memory, walked on a thread per core."""
+
+    def __init__(self, whole: Block) -> None:
+        self.whole = whole
+        self.rows, width = whole.design.numbers.shape
+        self._blocks = [whole.take(rows) for rows in row_blocks(self.rows, width)]
+
+    def total(self, work: Callable[[Block], Sum]) -> Sum:
+        """Add up `work` over all blocks, in a fixed order."""
+        return reduce(lambda left, right: left + right, map_blocks(work, self._blocks))
+
+    def map(self, change: Callable[[Block], Block]) -> "MemorySource":
+        """Make other rows out of these."""
+        return MemorySource(change(self.whole))
+
+    def typical_numbers(self) -> Array:
+        """Return the numeric columns of a few rows from all over the table."""
+        return self.whole.design.numbers[:: max(self.rows // 64, 1)]

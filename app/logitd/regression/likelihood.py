@@ -1,0 +1,81 @@
+"""The Bernoulli likelihood, its gradient and its Hessian, summed over blocks."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from logitd.arrays import Array
+from logitd.regression.blocks import Block
+from logitd.regression.design import Layout
+from logitd.regression.problem import Problem, centred
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A function to minimise, seen from one θ."""
+
+    value: float
+    gradient: Array
+    hessian: Array | None
+    worst_miss: float
+    """The largest log-odds that a row is given for the class that it is not in."""
+
+    def __add__(self, other: "Point") -> "Point":
+        hessian = None if self.hessian is None or other.hessian is None else self.hessian + other.hessian
+        worst_miss = max(self.worst_miss, other.worst_miss)
+        return Point(self.value + other.value, self.gradient + other.gradient, hessian, worst_miss)
+
+
+@dataclass(frozen=True, eq=False)
+class RowFit:
+    """How well some log-odds fit their rows. No positive number is exponentiated, so nothing overflows."""
+
+    misses: Array
+    """The log-odds of the class that the row is not in."""
+    signs: Array
+    odds: Array
+    """The odds of the less likely class."""
+    likelier: Array
+    """The probability of the likelier class."""
+
+    @classmethod
+    def of(cls, log_odds: Array, outcomes: Array) -> "RowFit":
+        """Compare log-odds with 0/1 outcomes."""
+        signs = 1.0 - 2.0 * outcomes
+        odds = np.exp(-np.abs(log_odds))
+        return cls(log_odds * signs, signs, odds, 1.0 / (1.0 + odds))
+
+    def losses(self) -> Array:
+        """Return each row's negative log-likelihood."""
+        return np.maximum(self.misses, 0.0) - np.log(self.likelier)
+
+    def residuals(self) -> Array:
+        """Return p − y, which keeps its digits where p rounds to 1."""
+        return np.maximum(self.odds, self.misses > 0) * self.likelier * self.signs
+
+    def variances(self) -> Array:
+        """Return p (1 − p), which keeps its digits where p rounds to 1."""
+        return self.odds * self.likelier * self.likelier
+
+
+def _block_point(layout: Layout, centre: Array | None, theta: Array, hessian: bool, block: Block) -> Point:
+    design = block.design if centre is None else centred(block.design, centre)
+    fit = RowFit.of(layout.times(design, theta), block.outcomes)
+    return Point(
+        float(block.weighted(fit.losses()).sum()),
+        layout.transpose_times(design, block.weighted(fit.residuals())),
+        layout.cross_product(design, block.weighted(fit.variances())) if hessian else None,
+        float(fit.misses.max()),
+    )
+
+
+def negative_log_likelihood(problem: Problem, theta: Array, *, hessian: bool) -> Point:
+    """Make one pass over the rows."""
+    layout = problem.layout
+    if hessian or problem.far_from_zero:
+        return problem.source.total(partial(_block_point, layout, problem.centre, theta, hessian))
+    # Centring θ and the gradient instead of the rows saves a copy of every block.
+    point = problem.source.total(partial(_block_point, layout, None, problem.uncentred(theta), False))
+    point.gradient[layout.numbers] -= point.gradient[0] * problem.centre
+    return point

@@ -1,0 +1,93 @@
+"""Newton's method, made cheap: a sample's Hessian, carried by BFGS updates, steers; only an exact one decides."""
+
+import math
+from typing import NamedTuple
+
+from logitd.arrays import Array
+from logitd.regression.objective import Objective
+from logitd.regression.separation import Separation, runaway
+from logitd.regression.solution import Solution, Stop
+from logitd.regression.steps import bfgs, model_step, search
+
+_MOST_ITERATIONS = 300
+# Below this many multiplications, an exact Hessian costs less than the extra steps without one.
+_CHEAP_HESSIAN = 2e6
+# Near a maximum, steps shrink quadratically; this many in a row that do not shrink show that there is none.
+_RUNAWAY_STEPS = 3
+
+
+class Start(NamedTuple):
+    """Where to begin, and a guess at the Hessian there."""
+
+    coefficients: Array
+    curvature: Array | None
+
+
+def newton(objective: Objective, start: Start | None = None) -> Solution:
+    """Minimise until the Newton decrement shows that the next step is a millionth of a standard error."""
+    problem = objective.problem
+    tolerance = 1e-12 * problem.mean_weight * max(problem.source.rows / 1000, 1)
+    return _minimise(objective, start or _rough_start(objective), tolerance)
+
+
+def rough_newton(objective: Objective, start: Start | None) -> Solution:
+    """Come within a fraction of a standard error, without the proof: enough to compare penalties."""
+    return _minimise(objective, start or _rough_start(objective), 0.1 * objective.problem.mean_weight, prove=False)
+
+
+def _rough_start(objective: Objective) -> Start:
+    problem, sample = objective.problem, objective.eighth()
+    if sample is not None:
+        solution = _minimise(sample, _rough_start(sample), tolerance=sample.problem.mean_weight)
+        if solution.stop is Stop.CONVERGED:
+            return Start(solution.coefficients, solution.hessian)
+    return Start(problem.base_rate()[objective.free], None)
+
+
+def _minimise(objective: Objective, start: Start, tolerance: float, *, prove: bool = True) -> Solution:
+    problem = objective.problem
+    always_exact = problem.source.rows * len(objective.free) ** 2 < _CHEAP_HESSIAN
+    flat = max(1e-10 * problem.weight, tolerance)
+    coefficients, guess = start
+    point = objective.at(coefficients, hessian=always_exact or guess is None)
+    curvature = guess if point.hessian is None else point.hessian
+    assert curvature is not None
+    previous, runaway_steps = math.inf, 0
+
+    def stopped(stop: Stop, separation: Separation | None = None) -> Solution:
+        assert curvature is not None
+        return Solution(stop, coefficients, iteration, point.value, curvature, separation)
+
+    for iteration in range(1, _MOST_ITERATIONS + 1):  # noqa: B007 - stopped() reads it
+        exact = point.hessian is not None
+        step, decrement = model_step(objective, coefficients, point.gradient, curvature)
+        if exact and not decrement >= -flat:
+            # The design has full rank, so only vanishing variances can have made the Hessian singular.
+            return stopped(Stop.STUCK if objective.penalty else Stop.SEPARATED)
+        if not prove and decrement <= tolerance:
+            coefficients = coefficients + step
+            return stopped(Stop.CONVERGED)
+        if exact and decrement <= flat:
+            separation = None if objective.penalty else runaway(problem, objective.expand(step))
+            runaway_steps = runaway_steps + 1 if separation else 0
+            if runaway_steps == _RUNAWAY_STEPS:
+                return stopped(Stop.SEPARATED, separation)
+            # A tiny decrement that has stopped falling is rounding error.
+            if not separation and (decrement <= tolerance or decrement > previous / 2):
+                coefficients = coefficients + step
+                return stopped(Stop.CONVERGED)
+        rate = decrement / previous
+        stalled = not exact and rate > 0.25
+        last = prove and (decrement * (rate or 1.0) <= tolerance or (exact and decrement <= flat))
+        found = search(objective, coefficients, point, step, decrement, hessian=always_exact or stalled or last)
+        if found is None and exact:
+            return stopped(Stop.STUCK)
+        moved, reached = found or (coefficients, objective.at(coefficients, hessian=True))
+        if reached.hessian is None:
+            curvature = bfgs(curvature, moved - coefficients, reached.gradient - point.gradient)
+        else:
+            curvature = reached.hessian
+        # Decrements under different Hessians are not comparable, so a fresh exact one starts a new run.
+        previous = decrement if found and (exact or reached.hessian is None) and decrement > 0 else math.inf
+        coefficients, point = moved, reached
+    return stopped(Stop.OUT_OF_ITERATIONS)

@@ -1,0 +1,140 @@
+"""A regression problem: the rows, and what one pass over them shows before any fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from logitd.arrays import Array, Mask
+from logitd.regression.blocks import Block, Source
+from logitd.regression.design import Design, Layout
+from logitd.regression.link import logit
+
+_SAMPLED_SHARE = 1 / 8
+_SAMPLED_ROWS_PER_LEVEL = 400
+_SAMPLED_ROWS_PER_TERM = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted sums of the centred design."""
+
+    gram: Array
+    """Xᵀ W X."""
+    events: Array
+    """Xᵀ W y."""
+    lightest: float
+    """The smallest weight."""
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(self.gram + other.gram, self.events + other.events, min(self.lightest, other.lightest))
+
+
+def centred(design: Design, centre: Array) -> Design:
+    """Copy a design with its numeric columns centred."""
+    return Design(design.numbers - centre, design.codes)
+
+
+def _block_moments(layout: Layout, centre: Array, block: Block) -> Moments:
+    design = centred(block.design, centre)
+    events = layout.transpose_times(design, block.weighted(block.outcomes))
+    lightest = 1.0 if block.weights is None else float(block.weights.min())
+    return Moments(layout.cross_product(design, block.weights), events, lightest)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Rows to fit. Throughout this package θ belongs to numeric columns from which `centre` is taken away."""
+
+    source: Source
+    layout: Layout
+    centre: Array
+    moments: Moments
+
+    @classmethod
+    def of(cls, source: Source, layout: Layout) -> "Problem":
+        """Make the first pass."""
+        # A median, since one wild value drags a mean away from all the other rows and takes their digits with it.
+        typical = np.sort(source.typical_numbers(), axis=0)
+        centre = typical[len(typical) // 2]
+        return cls(source, layout, centre, source.total(partial(_block_moments, layout, centre)))
+
+    @cached_property
+    def weight(self) -> float:
+        """The total weight."""
+        return float(self.moments.gram[0, 0])
+
+    @property
+    def event_rate(self) -> float:
+        """The positive class's share of the weight."""
+        return float(self.moments.events[0]) / self.weight
+
+    @property
+    def cells(self) -> int:
+        """The size of the design as it is held."""
+        return self.source.rows * (self.layout.number_count + len(self.layout.level_counts))
+
+    @property
+    def mean_weight(self) -> float:
+        """One row's weight, the unit of the solver's tolerances."""
+        return self.weight / self.source.rows
+
+    @cached_property
+    def means(self) -> Array:
+        """Each position's mean in the centred design."""
+        return self.moments.gram[0, :] / self.weight
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The population covariance of the design's columns."""
+        return self.moments.gram / self.weight - np.outer(self.means, self.means)
+
+    @cached_property
+    def spreads(self) -> Array:
+        """Each position's population standard deviation."""
+        return np.sqrt(np.maximum(self.covariance.diagonal(), 0.0))
+
+    @cached_property
+    def varying(self) -> Mask:
+        """The positions that are not constant."""
+        return self.spreads**2 > 1e-14 * self.moments.gram.diagonal() / self.weight
+
+    @cached_property
+    def far_from_zero(self) -> bool:
+        """Whether a column, such as a timestamp, would lose digits in a product unless it is centred first."""
+        return bool((np.abs(self.centre) > 1e4 * self.spreads[self.layout.numbers]).any())
+
+    def uncentred(self, theta: Array) -> Array:
+        """Return the same hyperplane for the columns as they were given."""
+        shifted = theta.copy()
+        shifted[0] -= self.centre @ theta[self.layout.numbers]
+        return shifted
+
+    def base_rate(self) -> Array:
+        """Return the θ that gives every row the event rate."""
+        theta = np.zeros(self.layout.size)
+        theta[0] = logit(self.event_rate)
+        return theta
+
+    def eighth(self) -> "Problem | None":
+        """Sample an eighth of the rows, and more of rare levels and of a rare class; None if that is too few."""
+        needed = max(_SAMPLED_ROWS_PER_TERM * self.layout.size, 2500)
+        rows = self.source.rows
+        if rows * _SAMPLED_SHARE < needed:
+            return None
+        class_rows = np.array([1 - self.event_rate, self.event_rate]) * rows
+        by_class = np.maximum(needed / 2 / class_rows, _SAMPLED_SHARE)
+        by_level = [_SAMPLED_ROWS_PER_LEVEL / (self.means[part] * rows + 1) for part in self.layout.categories]
+        source = self.source.map(partial(_sample, by_class, by_level))
+        return replace(self, source=source) if source.rows < rows / 2 else None
+
+
+def _sample(by_class: Array, by_level: list[Array], block: Block) -> Block:
+    """Keep each row with its chance, weighted so that the sample's sums estimate the whole's."""
+    chances = by_class[0] + block.outcomes * (by_class[1] - by_class[0])
+    for codes, level_chances in zip(block.design.codes, by_level, strict=True):
+        np.maximum(chances, level_chances.take(codes), out=chances)
+    # The sample only steers the solver, so it needs no seed of the user's.
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    sample = block.take(kept)
+    return sample._replace(weights=sample.weighted(1 / np.minimum(chances[kept], 1.0)))

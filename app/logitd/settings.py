@@ -1,0 +1,54 @@
+"""Settings, each read from the environment variable `LOGITD_<NAME>`."""
+
+import os
+from functools import lru_cache
+from typing import Any
+
+from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from logitd.errors import InvalidInputError, Limit
+
+MODEL_NAME_PATTERN = r"^[a-z0-9_-]{1,64}$"
+
+
+class Settings(BaseSettings):
+    """Everything that an operator can set."""
+
+    model_config = SettingsConfigDict(env_prefix="LOGITD_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    store: str = "models"
+    default_model: str = Field("default", pattern=MODEL_NAME_PATTERN)
+    threshold: float = Field(0.5, ge=0, le=1)
+    admin_token: SecretStr | None = None
+    api_token: SecretStr | None = None
+    max_score_bytes: ByteSize = ByteSize(64 * 2**20)
+    max_train_bytes: ByteSize = ByteSize(4 * 2**30)
+    max_coefficients: PositiveInt = 5000
+    max_levels: int = Field(1000, ge=2)
+    max_json_depth: int = Field(16, ge=3, le=100)
+    max_waiting_jobs: int = Field(16, ge=0)
+    max_buffered_bytes: ByteSize = ByteSize(128 * 2**20)
+    upload_timeout: float = Field(30, gt=0)
+
+    def limit(self, name: str) -> Limit:
+        """Return a limit of size."""
+        return Limit(int(getattr(self, name)), f"LOGITD_{name.upper()}")
+
+
+def read_settings(**flags: Any) -> Settings:
+    """Read the environment. A flag that is not None wins over it."""
+    given = tuple((name, value) for name, value in flags.items() if value is not None)
+    return _settings(given, tuple((name, os.environ[name]) for name in os.environ if name.startswith("LOGITD_")))
+
+
+@lru_cache(maxsize=8)
+def _settings(flags: tuple[tuple[str, Any], ...], environment: object) -> Settings:
+    """Remembered, since pydantic takes longer to read the environment than a small model takes to fit."""
+    try:
+        return Settings(**dict(flags))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInputError(f"The setting LOGITD_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
