@@ -1,0 +1,1 @@
+"""How good scores are: metrics, curves, threshold policies and drift."""

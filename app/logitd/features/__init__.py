@@ -1,0 +1,1 @@
+"""What each column means: learns a schema from a table, and encodes rows by it."""

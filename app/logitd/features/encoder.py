@@ -1,0 +1,140 @@
+"""The one encoder: rows become a design, in training and in scoring alike."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from logitd.arrays import Array, Indices, Mask
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, listed, quoted
+from logitd.features.kinds import CategoryFeature
+from logitd.features.levels import NULL, UNSEEN, LevelMatcher
+from logitd.features.schema import Schema
+from logitd.features.terms import Algebra
+from logitd.notices import Notice, notice
+from logitd.regression.design import Design
+from logitd.tables.rows import Rows, Text
+
+_NOT_NULLABLE = "a value is required, since the feature is not nullable; send one, or retrain with nullable"
+_UNDEFINED = "is undefined or overflows for this value; a logarithm needs one above 0"
+INFINITE = "an infinite value cannot be used"
+# Squares of such numbers, summed over many rows, must stay inside a float's range.
+LARGEST = 1e100
+
+
+@dataclass(slots=True)
+class Findings:
+    """What encoding came across, and how much of it to allow."""
+
+    strict: bool | None = None
+    """True refuses every unseen level and False none; None leaves it to each feature."""
+    any_null: bool = False
+    faults: list[BadCell] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    unseen: dict[str, int] = field(default_factory=dict)
+
+    def refuse(self, rows: Mask, column: str, message: str) -> None:
+        """Note cells that cannot be encoded."""
+        self.faults += [BadCell(row, column, message) for row in np.flatnonzero(rows)[:LISTED_CELLS].tolist()]
+
+    def nulls(self, rows: Mask, column: str, *, nullable: bool, stand_in: str | None) -> None:
+        """Note nulls. `stand_in` is what they are scored as, unless they have an effect of their own."""
+        if not (nullable or self.any_null):
+            self.refuse(rows, column, _NOT_NULLABLE)
+        elif stand_in is not None:
+            message = f"{quoted(column)} is null in {_count(rows)}, which was scored as {stand_in}."
+            self.notices.append(notice("imputed", message, [column]))
+
+
+def _count(rows: Mask) -> str:
+    count = int(np.count_nonzero(rows))
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+class Encoder:
+    """Encodes rows by a schema. An unseen level gets the code one past its category's slots."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._fills = np.array([feature.fill for feature in schema.numbers])
+        self._matchers = [LevelMatcher(feature) for feature in schema.categories]
+
+    def encode(self, rows: Rows, findings: Findings, *, known_finite: bool = False) -> Design:
+        """Encode, or raise for the cells that the findings' rules refuse."""
+        schema, numbers = self._schema, rows.numbers
+        finite = known_finite or np.count_nonzero(np.isfinite(numbers)) == numbers.size
+        if not finite or schema.width > len(schema.numbers):
+            numbers = np.zeros((len(numbers), schema.width))
+            numbers[:, : len(schema.numbers)] = rows.numbers
+            if not finite:
+                self._fill_gaps(numbers, findings)
+        codes = []
+        for feature, matcher, text in zip(schema.categories, self._matchers, rows.texts, strict=True):
+            slots, all_known = matcher.slots(text)
+            if not all_known and slots.min(initial=0) < 0:
+                _place_strangers(feature, text, slots, findings)
+            codes.append(slots)
+        design = Design(numbers, codes)
+        if schema.terms and not findings.faults:
+            self._add_terms(design, findings)
+        if findings.faults:
+            raise InvalidCellsError(findings.faults)
+        return design
+
+    def _add_terms(self, design: Design, findings: Findings) -> None:
+        schema = self._schema
+        algebra = Algebra(partial(own_columns, schema, design), np.log, partial(np.maximum, 0.0), np.power)
+        position = schema.plain_width
+        with np.errstate(all="ignore"):
+            for term in schema.terms:
+                for values in term.values(algebra):
+                    design.numbers[:, position] = values
+                    position += 1
+                    if not (usable := np.abs(values) <= LARGEST).all():
+                        findings.refuse(~usable, term.features[0], f"the term {quoted(term.name)} {_UNDEFINED}")
+                        break
+
+    def _fill_gaps(self, numbers: Array, findings: Findings) -> None:
+        schema = self._schema
+        given = numbers[:, : len(schema.numbers)]
+        gaps = ~np.isfinite(given)
+        for index in np.flatnonzero(gaps.any(axis=0)).tolist():
+            feature, nulls = schema.numbers[index], np.isnan(given[:, index])
+            findings.refuse(gaps[:, index] & ~nulls, feature.name, INFINITE)
+            if nulls.any():
+                stand_in = None if feature.missing_effect else f"{feature.fill:.6g}"
+                findings.nulls(nulls, feature.name, nullable=feature.nullable, stand_in=stand_in)
+        numbers[:, len(schema.numbers) : len(schema.numbers) + len(schema.indicated)] = gaps[:, schema.indicated]
+        np.copyto(given, self._fills, where=gaps)
+
+
+def own_columns(schema: Schema, design: Design, name: str) -> list[Array]:
+    """Return a feature's own terms as dense columns. An unseen level is each level by its share."""
+    if name in schema.wanted.numbers:
+        return [np.ascontiguousarray(design.numbers[:, position - 1]) for position in schema.own_positions[name]]
+    index = schema.wanted.texts.index(name)
+    feature, codes = schema.categories[index], design.codes[index]
+    unseen = codes == len(feature.shares)
+    slots = (slot for slot in range(len(feature.shares)) if slot != feature.reference_slot)
+    return [np.where(unseen, feature.shares[slot], codes == slot) for slot in slots]
+
+
+def _place_strangers(feature: CategoryFeature, text: Text, slots: Indices, findings: Findings) -> None:
+    """Give nulls and unseen levels their codes."""
+    nulls, unseen = slots == NULL, slots == UNSEEN
+    if nulls.any():
+        stand_in = None if feature.missing_effect else quoted(feature.slots[feature.null_slot])
+        findings.nulls(nulls, feature.name, nullable=feature.nullable, stand_in=stand_in)
+        slots[nulls] = feature.null_slot
+    if not unseen.any():
+        return
+    slots[unseen] = len(feature.shares)
+    first = {row: text.cell(row) for row in np.flatnonzero(unseen)[:LISTED_CELLS].tolist()}
+    if feature.unseen == "refuse" if findings.strict is None else findings.strict:
+        advice = f"is not among the levels {listed(feature.levels)}; correct it, or allow it with strict=false"
+        findings.faults += [BadCell(row, feature.name, f"{quoted(level)} {advice}") for row, level in first.items()]
+    else:
+        levels = listed(list(dict.fromkeys(first.values())), 5)
+        message = f"{quoted(feature.name)} has a level not seen in training in {_count(unseen)}: {levels}."
+        findings.notices.append(notice("unseen_level", message, [feature.name]))
+        findings.unseen[feature.name] = int(np.count_nonzero(unseen))

@@ -1,0 +1,79 @@
+"""A model's features, each with its rules for matching, nulls and unseen levels spelt out."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+class Record(BaseModel):
+    """Plain, immutable data that is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class NumberFeature(Record):
+    """A measurement."""
+
+    name: str
+    type: Literal["number"] = "number"
+    used: Literal[True] = True
+    nullable: bool = False
+    fill: float = 0.0
+    """What a null becomes."""
+    missing_effect: bool = False
+    """Whether a null also sets the indicator `name[missing]`."""
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+class CategoryFeature(Record):
+    """A column of levels. Its slots are the levels, then one for pooled levels and one for nulls, if it has them."""
+
+    name: str
+    type: Literal["category"] = "category"
+    used: Literal[True] = True
+    nullable: bool = False
+    levels: list[str]
+    pooled: list[str] = []
+    """The rare levels that share one effect."""
+    missing_effect: bool = False
+    shares: list[Annotated[float, Field(ge=0, le=1)]]
+    """Each slot's share of the training rows. An unseen level scores as the slots' mean, weighted by these."""
+    reference_slot: int = Field(ge=0)
+    null_slot: int = Field(ge=0)
+    matching: Literal["loose", "case_sensitive"] = "loose"
+    unseen: Literal["mean", "refuse"] = "mean"
+
+    @property
+    def slots(self) -> list[str]:
+        """The name of each slot."""
+        return slot_names(self.levels, pooled=bool(self.pooled), missing=self.missing_effect)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        count = len(self.levels) + bool(self.pooled) + self.missing_effect
+        if len(self.shares) != count or max(self.reference_slot, self.null_slot) >= count:
+            raise ValueError("shares, reference_slot and null_slot must match the levels")
+        return self
+
+
+class UnusedFeature(Record):
+    """A column that keeps its place in a row but has no effect."""
+
+    name: str
+    type: Literal["number", "category", "date"]
+    used: Literal[False] = False
+    reason: Literal["constant", "date", "free_text", "identifier"]
+
+
+Feature = NumberFeature | CategoryFeature | UnusedFeature
+
+
+def slot_names(levels: list[str], *, pooled: bool, missing: bool) -> list[str]:
+    """Name a category's slots, keeping the two special ones apart from real levels of the same name."""
+    names = list(levels)
+    for name, present in (("other", pooled), ("missing", missing)):
+        while present and name in levels:
+            name = f"({name})"
+        names += [name] * present
+    return names

@@ -1,0 +1,117 @@
+"""Learns each feature's levels, reference and rule for nulls from a summary of the rows."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.arrays import Array
+from logitd.features.kinds import CategoryFeature, NumberFeature, slot_names
+from logitd.features.levels import LevelMatcher
+from logitd.features.summary import NumberSummary, Summary
+from logitd.tables.rows import Wanted
+from logitd.tables.spelling import loose, tidy
+
+ROWS_FOR_MISSING_EFFECT = 20
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The user's say in a schema."""
+
+    max_levels: int
+    case_sensitive: Collection[str] = ()
+    references: Mapping[str, str] = field(default_factory=dict)
+
+
+class Merged(NamedTuple):
+    """A text column's values, with the spellings of one level counted together."""
+
+    weights: dict[str, float]
+    missing: float
+    variants: dict[str, list[str]]
+    """For a level that was written in several letter cases, all of them."""
+    case_sensitive: bool
+
+
+def merge_spellings(totals: Mapping[str | None, float], *, case_sensitive: bool = False) -> Merged:
+    """Merge values that differ only in case, unless case is all that tells them apart. The commonest names each."""
+    tidied: dict[str, float] = {}
+    for value, weight in totals.items():
+        level = tidy(value or "")
+        tidied[level] = tidied.get(level, 0.0) + weight
+    missing = tidied.pop("", 0.0)
+    groups: dict[str, list[str]] = {}
+    for level in sorted(tidied, key=lambda level: (-tidied[level], level)):
+        groups.setdefault(loose(level), []).append(level)
+    if case_sensitive or len(groups) == 1 < len(tidied):
+        return Merged(tidied, missing, {}, True)
+    weights = {group[0]: sum(map(tidied.__getitem__, group)) for group in groups.values()}
+    return Merged(weights, missing, {group[0]: group for group in groups.values() if len(group) > 1}, False)
+
+
+def learn_features(wanted: Wanted, summary: Summary, choices: Choices) -> dict[str, NumberFeature | CategoryFeature]:
+    """Learn the used features, by name. Those with gaps are nullable."""
+    categories = [_category(name, totals, choices) for name, totals in zip(wanted.texts, summary.levels, strict=True)]
+    features: list[NumberFeature | CategoryFeature] = [*_numbers(wanted.numbers, summary.numbers), *categories]
+    return {feature.name: feature for feature in features}
+
+
+def _numbers(names: tuple[str, ...], summary: NumberSummary) -> list[NumberFeature]:
+    empty = np.isnan(summary.low)
+    lows, highs = np.where(empty, 0.0, summary.low), np.where(empty, 0.0, summary.high)
+    # Rounding must not lift a constant column's mean off its one value.
+    means = np.clip(summary.sums / np.where(empty, 1.0, summary.weight - summary.missing), lows, highs)
+    effects = (summary.missing >= ROWS_FOR_MISSING_EFFECT) & ~empty
+    facts = (values.tolist() for values in (summary.missing > 0, means, effects, lows, highs))
+    return [
+        NumberFeature(name=name, nullable=gaps, fill=mean, missing_effect=effect, minimum=low, maximum=high)
+        for name, gaps, mean, effect, low, high in zip(names, *facts, strict=True)
+    ]
+
+
+def _category(name: str, totals: Counter[str | None], choices: Choices) -> CategoryFeature:
+    merged = merge_spellings(totals, case_sensitive=name in choices.case_sensitive)
+    commonest_first = sorted(merged.weights, key=lambda level: (-merged.weights[level], level))
+    kept = len(commonest_first) if len(commonest_first) <= choices.max_levels else choices.max_levels - 1
+    levels, pooled = sorted(commonest_first[:kept]), sorted(commonest_first[kept:])
+    missing_effect = merged.missing >= ROWS_FOR_MISSING_EFFECT or not levels
+    weights = [merged.weights[level] for level in levels]
+    weights += [sum(map(merged.weights.__getitem__, pooled))] * bool(pooled) + [0.0] * missing_effect
+    null_slot = len(weights) - 1 if missing_effect else levels.index(commonest_first[0])
+    weights[null_slot] += merged.missing
+    slots, total = slot_names(levels, pooled=bool(pooled), missing=missing_effect), sum(weights)
+    feature = CategoryFeature(
+        name=name,
+        nullable=merged.missing > 0,
+        levels=levels,
+        pooled=pooled,
+        missing_effect=missing_effect,
+        shares=[weight / total for weight in weights],
+        reference_slot=min(range(len(slots)), key=lambda slot: (-weights[slot], slots[slot])),
+        null_slot=null_slot,
+        matching="case_sensitive" if merged.case_sensitive else "loose",
+        unseen="refuse" if len(levels) <= 2 and not pooled else "mean",
+    )
+    chosen = slot_of(feature, choices.references[name]) if name in choices.references else None
+    return feature if chosen is None else feature.model_copy(update={"reference_slot": chosen})
+
+
+def spline_knots(values: Array, weights: Array | None) -> list[float]:
+    """Return the extremes and quartiles, as R's `quantile` gives them for rows repeated by their weights."""
+    order = np.argsort(values)
+    ends = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()
+    if ends[-1] < len(values):
+        ends *= len(values) / ends[-1]
+    ranks = np.linspace(0, ends[-1] - 1, 5)
+    below, above = (values[order[np.searchsorted(ends[:-1], np.floor(ranks) + step, "right")]] for step in (0, 1))
+    knots = below + ranks % 1 * (above - below)
+    return sorted({float(values.min()), *knots[1:-1].tolist(), float(values.max())})
+
+
+def slot_of(feature: CategoryFeature, level: str) -> int | None:
+    """Find the slot that an option names."""
+    slot = feature.slots.index(level) if level in feature.slots else LevelMatcher(feature).nearest(level)
+    return slot if slot >= 0 else None

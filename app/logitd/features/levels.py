@@ -1,0 +1,49 @@
+"""Finds the slot of each value in a category."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from logitd.arrays import Indices
+from logitd.features.kinds import CategoryFeature
+from logitd.tables.rows import Text
+from logitd.tables.spelling import loose, tidy
+
+NULL = -1
+UNSEEN = -2
+_BOOLEANS = {"true": "1", "false": "0"}
+
+
+def by_value(text: str) -> str:
+    """Let `1.50` find `1.5`, and `1` find `true`. `007` is a code, and stays itself."""
+    key = loose(text)
+    if "." in key and key.lstrip("-").replace(".", "", 1).isdigit():
+        return key.rstrip("0")
+    return _BOOLEANS.get(key, key)
+
+
+class LevelMatcher:
+    """Matches exactly, else by ever looser spellings, as long as only one level has that spelling."""
+
+    def __init__(self, feature: CategoryFeature) -> None:
+        known = {level: slot for slot, level in enumerate(feature.levels)}
+        known |= dict.fromkeys(feature.pooled, len(feature.levels))
+        self._exact: dict[str | None, int] = {None: NULL, **known}  # type: ignore[dict-item]
+        self._spellings: list[tuple[Callable[[str], str], dict[str, int]]] = []
+        for spell in (tidy, loose, by_value) if feature.matching == "loose" else (tidy,):
+            keys = [spell(level) for level in known]
+            counts = Counter(keys)
+            unique = {key: slot for key, slot in zip(keys, known.values(), strict=True) if counts[key] == 1}
+            self._spellings.append((spell, unique))
+
+    def slots(self, text: Text) -> tuple[Indices, bool]:
+        """Return each row's slot, NULL or UNSEEN, and whether all rows are sure to have a real slot."""
+        exact = self._exact
+        found = [exact[value] if value in exact else self.nearest(value or "") for value in text.values]
+        return text.per_row(found), min(found, default=0) >= 0
+
+    def nearest(self, value: str) -> int:
+        """Return the slot of one value."""
+        for spell, known in self._spellings:
+            if (slot := known.get(spell(value))) is not None:
+                return slot
+        return UNSEEN if value.strip() else NULL

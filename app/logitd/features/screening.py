@@ -1,0 +1,68 @@
+"""Decides which columns are numbers, which are categories, and which say nothing about a new row."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from logitd.arrays import Array
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, quoted
+from logitd.features.encoder import INFINITE, LARGEST
+from logitd.features.kinds import CategoryFeature, NumberFeature, UnusedFeature
+from logitd.features.summary import NumberSummary
+from logitd.tables.table import Survey
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:|id|index|idx|uuid|row[ _.]?(names?|numbers?|id)|unnamed: ?\d+|__index_level_\d+__"
+    r"|id[ _.-].*|.*[ _.-](uu)?id)|.*[a-z0-9](ID|Id)"
+)
+_MANY_IDENTIFIERS = 100
+
+
+def is_identifier(table: Survey, column: int) -> bool:
+    """Whether a column's name says that it identifies rows, and its values agree."""
+    if not _IDENTIFIER_NAME.fullmatch(table.names[column].strip()):
+        return False
+    distinct = table.distinct(column)
+    return distinct == table.height or distinct > _MANY_IDENTIFIERS
+
+
+def is_free_text(totals: Mapping[str | None, float], rows_per_weight: float) -> bool:
+    """Whether a text column's values hardly repeat, or are many and as long as sentences."""
+    counts = {value: count for value, count in totals.items() if value}
+    if len(counts) >= 10 and len(counts) > sum(counts.values()) * rows_per_weight / 2:
+        return True
+    return len(counts) > 100 and sum(value.count(" ") for value in counts) >= 6 * len(counts)
+
+
+def is_constant(feature: NumberFeature | CategoryFeature) -> bool:
+    """Whether a feature is the same in every row."""
+    if isinstance(feature, CategoryFeature):
+        return len(feature.shares) < 2
+    return feature.minimum == feature.maximum and not feature.missing_effect
+
+
+def why_unused(feature: UnusedFeature) -> str:
+    """Explain why a column was left out, and what to do if it should count."""
+    reasons = {
+        "constant": "it has the same value in every row",
+        "date": "it holds dates; derive a number from it, such as an age in days, if it matters",
+        "free_text": "its values hardly repeat; list it in categorical to use it all the same",
+        "identifier": "it identifies rows; list it in features to use it all the same",
+    }
+    return f"The column {quoted(feature.name)} was left out: {reasons[feature.reason]}."
+
+
+def check_magnitudes(numbers: Array, names: tuple[str, ...], summary: NumberSummary) -> None:
+    """Refuse infinities, and numbers whose squares would overflow or vanish."""
+    faults = []
+    for index in np.flatnonzero(np.fmax(-summary.low, summary.high) > LARGEST).tolist():
+        for row in np.flatnonzero(np.abs(numbers[:, index]) > LARGEST)[:LISTED_CELLS].tolist():
+            value = float(numbers[row, index])
+            message = INFINITE if np.isinf(value) else f"{value:g} is beyond ±{LARGEST:g}; correct or rescale it"
+            faults.append(BadCell(row, names[index], message))
+    if not faults:
+        tiny = np.flatnonzero((summary.high > summary.low) & (summary.high - summary.low < 1 / LARGEST))
+        faults = [BadCell(None, names[i], f"its values differ by under {1 / LARGEST:g}; rescale it") for i in tiny]
+    if faults:
+        raise InvalidCellsError(faults)

@@ -1,0 +1,1 @@
+"""A schema, θ and two classes: scores rows, and is stored as plain data."""

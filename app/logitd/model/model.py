@@ -1,0 +1,168 @@
+"""A trained model."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypedDict
+
+from logitd.arrays import Array
+from logitd.errors import InvalidInputError
+from logitd.features.encoder import Encoder, Findings
+from logitd.features.schema import Schema
+from logitd.model.explainer import Explainer
+from logitd.model.record import ModelRecord
+from logitd.model.report import Z_95, Figure, Report, figure, figures
+from logitd.model.scorer import Scorer
+from logitd.options import EvaluateOptions, ReadOptions
+from logitd.regression.design import Design
+from logitd.regression.link import inverse_logit, logit
+from logitd.tables.reader import Document, Reading, read_data
+from logitd.tables.records import read_records
+
+Result = TypeVar("Result")
+
+
+class Details(NamedTuple):
+    """The large parts of a model, which scoring does not need and which are fetched on demand."""
+
+    report: Callable[[], Report]
+    covariance: Callable[[], Array | None]
+    """Of the mean log-odds and the coefficients, in the record's order."""
+
+
+class Explanation(TypedDict):
+    """Why a row got its score."""
+
+    probability: float
+    interval: list[Figure] | None
+    log_odds: float
+    distance: Figure
+    baseline: float
+    contributions: dict[str, float]
+
+
+class Model:
+    """Scores rows: an array, a frame, a path, a list of rows, or one row as a dict."""
+
+    def __init__(self, record: ModelRecord, details: Details, default_threshold: float) -> None:
+        self.record = record
+        self.details = details
+        self.schema = schema = Schema(record.features, record.terms)
+        self.classes = record.classes
+        self.threshold = default_threshold if record.threshold is None else record.threshold
+        terms = [entry.term for entry in record.coefficients]
+        if schema.coefficient_count != 1 + len(terms) or [column.name for column in schema.columns] != terms:
+            raise InvalidInputError("The model's coefficients do not match its features.", "invalid_model")
+        self.theta = self._by_position(record.intercept, [entry.estimate for entry in record.coefficients])
+        self.encoder = Encoder(schema)
+        self.scorer = Scorer(schema, self.theta)
+
+    def _by_position(self, first: float, rest: list[float]) -> Array:
+        values = np.zeros(self.schema.layout.size)
+        values[0], values[self.schema.layout.order] = first, rest
+        return values
+
+    def __repr__(self) -> str:
+        return f"<logitd.Model of {self.record.target!r} = {self.classes[1]!r}, {len(self.record.features)} features>"
+
+    @property
+    def report(self) -> Report:
+        """The coefficients, the validation and the warnings."""
+        record = self.record
+        return {
+            **self.details.report(),
+            "threshold": self.threshold,
+            "threshold_policy": record.threshold_policy,
+            "boundary": {
+                "threshold": self.threshold,
+                "offset": figure(record.intercept - logit(self.threshold)),
+                "normal": {entry.term: entry.estimate for entry in record.coefficients},
+            },
+        }
+
+    def predict_proba(self, data: Any, *, strict: bool | None = None, **reading: Any) -> Array:
+        """Return each row's probability of the positive class."""
+        return self._with_design(data, strict, reading, self.probabilities)
+
+    def classify(
+        self, data: Any, threshold: float | None = None, *, strict: bool | None = None, **reading: Any
+    ) -> NDArray[Any]:
+        """Return each row's label: the positive class where the probability is above the threshold."""
+        cut = self._checked(threshold)
+        return self._with_design(data, strict, reading, lambda design: self.labels(self.probabilities(design), cut))
+
+    def explain(
+        self, data: Any, threshold: float | None = None, *, strict: bool | None = None, **reading: Any
+    ) -> list[Explanation]:
+        """Return each row's log-odds, its features' contributions, its interval and its distance to the boundary."""
+        cut = self._checked(threshold)
+        return self._with_design(data, strict, reading, lambda design: self.explanations(design, cut))
+
+    def _checked(self, threshold: float | None) -> float:
+        given = None if threshold is None else EvaluateOptions.parse({"threshold": threshold}).threshold
+        return self.threshold if given is None else given
+
+    def _with_design(
+        self, data: Any, strict: bool | None, reading: Mapping[str, Any], work: Callable[[Design], Result]
+    ) -> Result:
+        if isinstance(data, Mapping) and not any(np.ndim(value) for value in data.values()):
+            data = [data]
+        findings, wanted = Findings(strict), self.schema.wanted
+        how = Reading(ReadOptions.parse(reading), wanted=wanted)
+        source = Document(data) if isinstance(data, list | tuple) else read_data(data, how)
+        if isinstance(source, Document):
+            result = work(self.encoder.encode(read_records(source.rows, wanted), findings))
+        else:
+            with source.naming_lines():
+                result = work(self.encoder.encode(source.select(wanted), findings))
+        for notice in findings.notices:
+            warnings.warn(notice["message"], stacklevel=3)
+        return result
+
+    def probabilities(self, design: Design) -> Array:
+        """Score encoded rows."""
+        return inverse_logit(self.scorer.log_odds(design))
+
+    def labels(self, probabilities: Array, threshold: float) -> NDArray[Any]:
+        """Label scored rows."""
+        return self._labels.take(probabilities > threshold)
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        alike = type(self.classes[0]) is type(self.classes[1]) is not str
+        return np.array(self.classes, dtype=None if alike else object)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        """Splits scores into their parts."""
+        means = self._by_position(1.0, [entry.mean for entry in self.record.coefficients])
+        return Explainer(self.schema, self.scorer, means, self.details.covariance)
+
+    def explanations(self, design: Design, threshold: float) -> list[Explanation]:
+        """Explain encoded rows."""
+        explainer, log_odds = self.explainer, self.scorer.log_odds(design)
+        errors = explainer.std_errors(design)
+        intervals: list[list[Figure] | None] = [None] * len(log_odds)
+        with np.errstate(all="ignore"):
+            distances = figures((log_odds - logit(threshold)) / np.linalg.norm(self.theta[1:]))
+            if errors is not None:
+                low, high = (figures(inverse_logit(log_odds + side * Z_95 * errors)) for side in (-1, 1))
+                intervals = list(map(list, zip(low, high, strict=True)))
+        facts = (inverse_logit(log_odds).tolist(), intervals, log_odds.tolist(), distances)
+        return [
+            {
+                "probability": probability,
+                "interval": interval,
+                "log_odds": score,
+                "distance": distance,
+                "baseline": explainer.baseline,
+                "contributions": dict(zip(explainer.names, shares, strict=True)),
+            }
+            for probability, interval, score, distance, shares in zip(
+                *facts, explainer.contributions(design).tolist(), strict=True
+            )
+        ]

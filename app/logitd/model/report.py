@@ -1,0 +1,237 @@
+"""The shape of a model's report. A figure that is undefined or overflows is None."""
+
+import math
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from logitd.arrays import Array
+from logitd.features.kinds import CategoryFeature, Feature, UnusedFeature
+from logitd.notices import Notice
+from logitd.tables.table import Label
+
+Figure = float | None
+Z_95 = 1.959963984540054
+
+
+class FeatureReport(TypedDict):
+    """One entry of a row."""
+
+    name: str
+    type: Literal["number", "category", "date"]
+    used: bool
+    nullable: NotRequired[bool]
+    levels: NotRequired[list[str]]
+    reference: NotRequired[str]
+    reason: NotRequired[str]
+
+
+class CoefficientReport(TypedDict):
+    """One term. Intervals are 95% Wald."""
+
+    term: str
+    estimate: float
+    std_error: Figure
+    z: Figure
+    p_value: Figure
+    ci: list[Figure] | None
+    odds_ratio: Figure
+    odds_ratio_ci: list[Figure] | None
+    impact: Figure
+    vif: Figure
+
+
+class FitReport(TypedDict, total=False):
+    """How the fit went. A model that was not trained here has only `method`, `inference` and `undefined`."""
+
+    method: str
+    solver: str
+    l1: float
+    l2: float
+    standardize: bool
+    converged: bool
+    iterations: int
+    rows: int | float
+    events: int | float
+    dropped_rows: int
+    aliased: list[str]
+    inference: Literal["exact", "approximate", "none"]
+    standard_errors: Literal["information", "robust", "cluster"] | None
+    log_likelihood: Figure
+    null_log_likelihood: Figure
+    degrees_of_freedom: Figure
+    likelihood_ratio: Figure
+    p_value: Figure
+    aic: Figure
+    bic: Figure
+    pseudo_r2: Figure
+    undefined: dict[str, str]
+    """For each figure that this kind of fit cannot give, the reason."""
+    seconds: float
+
+
+class ConfusionReport(TypedDict):
+    """The weight of each kind of decision."""
+
+    true_positive: int | float
+    false_positive: int | float
+    false_negative: int | float
+    true_negative: int | float
+
+
+class Roc(TypedDict):
+    """The ROC curve, from the highest threshold down."""
+
+    threshold: list[float]
+    false_positive_rate: list[Figure]
+    true_positive_rate: list[Figure]
+
+
+class PrecisionRecall(TypedDict):
+    """The precision-recall curve, at the ROC curve's thresholds."""
+
+    threshold: list[float]
+    precision: list[Figure]
+    recall: list[Figure]
+
+
+class Lift(TypedDict):
+    """For the top-scoring share of the rows: the share of the events among them, and how many times chance that is."""
+
+    share: list[float]
+    gain: list[Figure]
+    lift: list[Figure]
+
+
+class Calibration(TypedDict):
+    """Predicted and observed rates by tenths, and the logistic fit of the outcome on the log-odds."""
+
+    slope: Figure
+    intercept: Figure
+    predicted: list[float]
+    observed: list[float]
+    weight: list[float]
+
+
+class Quality(TypedDict, total=False):
+    """How well scores match outcomes."""
+
+    threshold: float
+    accuracy: Figure
+    precision: Figure
+    recall: Figure
+    f1: Figure
+    auc: Figure
+    auc_ci: list[Figure] | None
+    auc_error_bound: float
+    """Only where scores were binned: how far the AUC can be from the exact one."""
+    average_precision: Figure
+    ks: Figure
+    log_loss: Figure
+    brier: Figure
+    confusion: ConfusionReport
+    roc: Roc
+    precision_recall: PrecisionRecall
+    calibration: Calibration
+    lift: Lift
+
+
+class Validation(Quality):
+    """Quality on rows that the scoring model was not fitted to."""
+
+    scheme: Literal["cv", "holdout", "none"]
+
+
+class Importance(TypedDict):
+    """What changes when one feature, with all its terms, is left out: a negative change is a loss."""
+
+    feature: str
+    likelihood_ratio: Figure
+    degrees_of_freedom: int
+    p_value: Figure
+    accuracy_change: Figure
+    precision_change: Figure
+    recall_change: Figure
+    auc_change: Figure
+
+
+class Correlations(TypedDict):
+    """Pearson's r between terms, and the p-value of each."""
+
+    terms: list[str]
+    r: list[list[float]]
+    p_value: list[list[Figure]]
+
+
+class Boundary(TypedDict):
+    """The hyperplane `offset + Σ normal · term = 0`, on whose positive side a row is labelled positive."""
+
+    threshold: float
+    offset: Figure
+    normal: dict[str, float]
+
+
+class Bins(TypedDict):
+    """A distribution: the share up to each edge, then above the last, then of nulls."""
+
+    edges: list[float]
+    shares: list[float]
+
+
+class Profile(TypedDict):
+    """The training rows' distributions, against which drift is measured."""
+
+    rows: float
+    sampled_rows: float
+    numbers: dict[str, Bins]
+    score: Bins
+
+
+class Report(TypedDict):
+    """All that training found. The first three keys are there once the model is stored."""
+
+    model: NotRequired[str]
+    version: NotRequired[int]
+    live: NotRequired[bool]
+    target: str
+    classes: list[Label]
+    positive_class: Label
+    threshold: float
+    threshold_policy: str | None
+    features: list[FeatureReport]
+    coefficients: list[CoefficientReport]
+    fit: FitReport
+    validation: Validation
+    importance: list[Importance] | None
+    correlations: Correlations | None
+    boundary: NotRequired[Boundary]
+    profile: Profile | None
+    warnings: list[Notice]
+
+
+def figure(value: float) -> Figure:
+    """Keep a number only if it is finite."""
+    return float(value) if math.isfinite(value) else None
+
+
+def figures(values: Array) -> list[Figure]:
+    """Keep each number only if it is finite."""
+    return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def count(weight: float) -> int | float:
+    """Show a weight as an integer if it is whole."""
+    return round(weight) if abs(weight - round(weight)) <= 1e-12 * weight < 1e3 else float(weight)
+
+
+def describe_feature(feature: Feature) -> FeatureReport:
+    """Say what a caller needs to know about a feature."""
+    described: FeatureReport = {"name": feature.name, "type": feature.type, "used": feature.used}
+    if isinstance(feature, UnusedFeature):
+        described["reason"] = feature.reason
+        return described
+    described["nullable"] = feature.nullable
+    if isinstance(feature, CategoryFeature):
+        described["levels"] = feature.levels
+        described["reference"] = feature.slots[feature.reference_slot]
+    return described

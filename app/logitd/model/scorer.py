@@ -1,0 +1,47 @@
+"""The one scorer: a design becomes log-odds, with the same bits alone and in any batch."""
+
+import numpy as np
+
+from logitd.arrays import Array
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError
+from logitd.features.schema import Schema
+from logitd.parallel import map_blocks, row_blocks
+from logitd.regression.design import Design
+
+_ONE_BLOCK_ROWS = 2048
+
+
+class Scorer:
+    """θ in the units of the raw columns, arranged for scoring."""
+
+    def __init__(self, schema: Schema, theta: Array) -> None:
+        layout = schema.layout
+        self.intercept = float(theta[0])
+        self.slopes = theta[layout.numbers].copy()
+        self.effects = [
+            np.append(theta[part], theta[part] @ feature.shares)  # the last is an unseen level's
+            for feature, part in zip(schema.categories, layout.categories, strict=True)
+        ]
+
+    def log_odds(self, design: Design) -> Array:
+        """Score encoded rows."""
+        if len(design.numbers) <= _ONE_BLOCK_ROWS:
+            log_odds = self._block(design)
+        else:
+            blocks = [design.take(rows) for rows in row_blocks(*design.numbers.shape)]
+            log_odds = np.concatenate(list(map_blocks(self._block, blocks)))
+        finite = np.isfinite(log_odds)
+        if np.count_nonzero(finite) < len(log_odds):
+            rows = np.flatnonzero(~finite)[:LISTED_CELLS].tolist()
+            raise InvalidCellsError(
+                BadCell(row, None, "its values are so large that the score overflows") for row in rows
+            )
+        return log_odds
+
+    def _block(self, design: Design) -> Array:
+        # BLAS sums in an order that depends on the batch; einsum on C-ordered rows does not.
+        log_odds: Array = np.einsum("ij,j->i", np.ascontiguousarray(design.numbers), self.slopes)
+        log_odds += self.intercept
+        for effects, codes in zip(self.effects, design.codes, strict=True):
+            log_odds += effects.take(codes)
+        return log_odds

@@ -1,0 +1,1 @@
+"""Bytes, files and frames become columns. Polars is imported only by the readers that need it."""

@@ -1,0 +1,141 @@
+"""Makes a table of Python objects: arrays, frames, and lists of rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError
+from logitd.tables.matrix import MatrixTable
+from logitd.tables.records import NOT_A_ROW
+from logitd.tables.spelling import level_text
+from logitd.tables.table import Table, default_names
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def table_of(data: Any) -> Table:
+    """Take an array, a pandas or Polars frame, a list of rows, or a dict of columns."""
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" and hasattr(data, "get_columns"):
+        return _frame_table(data.get_columns(), data.columns)
+    if library == "pandas" and hasattr(data, "columns"):
+        return _pandas_table(data)
+    if isinstance(data, np.ndarray):
+        return _array_table(data)
+    if isinstance(data, Mapping):
+        return _columns_table(list(data.values()), [str(name) for name in data])
+    if isinstance(data, list | tuple):
+        return _rows_table(data)
+    raise InvalidInputError(f"A table must be rows, an array, a frame or a path, not {type(data).__name__}.")
+
+
+def column_table(data: Any) -> Table:
+    """Take one column: a list, an array or a series."""
+    if isinstance(data, np.ndarray):
+        return _array_table(data[:, None] if data.ndim == 1 else data)
+    if hasattr(data, "to_frame"):
+        return table_of(data.to_frame())
+    return _columns_table([data], ["y"]) if isinstance(data, list | tuple) else table_of(data)
+
+
+def _frame_table(columns: "Sequence[pl.Series]", names: Sequence[str] | None) -> Table:
+    from logitd.tables.frame import FrameTable
+
+    return FrameTable(columns, names)
+
+
+def _array_table(array: Any) -> Table:
+    if array.dtype.names and array.ndim == 1:
+        return _columns_table([array[name] for name in array.dtype.names], array.dtype.names)
+    if array.ndim != 2:
+        raise InvalidInputError(f"An array of rows must have two dimensions, not the shape {array.shape}.")
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.ma.filled(array.astype(float), np.nan)
+    return MatrixTable(np.asarray(array)) if array.dtype.kind in "fiub" else _columns_table(list(array.T), None)
+
+
+def _pandas_table(frame: Any) -> Table:
+    # pandas numbers the columns of a frame that was given no names.
+    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    names = None if unnamed else [str(name) for name in frame.columns]
+    if all(dtype == np.float64 for dtype in frame.dtypes):
+        return MatrixTable(frame.to_numpy(), names)
+    return _frame_table([_pandas_series(column, str(name)) for name, column in frame.items()], names)
+
+
+def _pandas_series(column: Any, name: str) -> "pl.Series":
+    import polars as pl
+
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return _series(column.to_numpy(), name)
+    # pandas' own types would need pyarrow to convert whole; their distinct values do not.
+    try:
+        codes, values = column.factorize()
+    except TypeError:
+        return _series(column.tolist(), name)
+    levels = _series([*values.tolist(), None], name)
+    if column.dtype == "category" and levels.dtype != pl.Boolean:
+        return pl.Series([level_text(value) for value in levels], dtype=pl.Categorical).gather(codes)
+    return levels.gather(codes)
+
+
+def _rows_table(rows: Sequence[Any]) -> Table:
+    if not rows:
+        raise InvalidInputError("The table has no rows.", "empty_table")
+    named = isinstance(rows[0], Mapping)
+    faults = []
+    for index, row in enumerate(rows):
+        if not isinstance(row, Mapping | list | tuple | np.ndarray):
+            faults.append(BadCell(index, None, NOT_A_ROW))
+        elif isinstance(row, Mapping) != named:
+            faults.append(BadCell(index, None, "the rows must be all objects or all arrays"))
+        elif not named and len(row) != len(rows[0]):
+            faults.append(BadCell(index, None, f"it has {len(row)} values but the first row has {len(rows[0])}"))
+        if faults and (index == 0 or len(faults) == LISTED_CELLS):
+            break
+    if faults:
+        raise InvalidCellsError(faults)
+    if not named:
+        return _columns_table(list(zip(*rows, strict=True)), None)
+    keys = list({key: None for row in rows for key in row})
+    if len(keys) * len(rows) > 1000 * (sum(map(len, rows)) + 1000):
+        raise InvalidInputError(f"The rows have {len(keys):,} different keys between them; give each the same ones.")
+    return _columns_table([[row.get(key) for row in rows] for key in keys], [str(key) for key in keys])
+
+
+def _columns_table(columns: Sequence[Any], names: Sequence[str] | None) -> Table:
+    if not all(hasattr(column, "__len__") and not isinstance(column, str | Mapping) for column in columns):
+        raise InvalidInputError("Each column must be a list of values.")
+    if len(set(map(len, columns))) > 1:
+        raise InvalidInputError("The columns differ in length; give each a value for every row.")
+    labels = names or default_names(len(columns))
+    return _frame_table([_series(column, name) for column, name in zip(columns, labels, strict=True)], names)
+
+
+def _series(cells: Any, name: str) -> "pl.Series":
+    import polars as pl
+
+    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubU":
+        return pl.Series(cells, nan_to_null=True)
+    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "Mm":
+        return pl.Series(cells.astype(f"{cells.dtype.kind}8[us]"))
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    types = set(map(type, cells)) - {type(None)}
+    if types == {bool}:
+        return pl.Series(cells, dtype=pl.Boolean)
+    if types and all(hasattr(kind, "isoformat") for kind in types):
+        return pl.Series(cells, strict=False)
+    if types <= {int, float}:
+        try:
+            return pl.Series(cells, dtype=pl.Int64 if types == {int} else pl.Float64)
+        except (TypeError, OverflowError):
+            pass  # integers too large for the type keep their digits as text
+    texts = []
+    for row, cell in enumerate(cells):
+        try:
+            texts.append(level_text(cell))
+        except TypeError as error:
+            raise InvalidCellsError([BadCell(row, name, str(error))]) from None
+    return pl.Series(texts, dtype=pl.String)

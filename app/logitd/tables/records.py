@@ -1,0 +1,118 @@
+"""Rows that are Python objects, named or by position, read for a model that knows their types."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, quoted
+from logitd.tables.matrix import MatrixTable
+from logitd.tables.rows import Rows, Text, Wanted
+from logitd.tables.spelling import find_names, level_text
+from logitd.tables.table import absent
+
+_PLAIN_NUMBERS = {float, int, type(None)}
+NOT_A_ROW = "a row must be an object of named values, or an array of values by position"
+
+
+def not_a_number(value: object) -> str:
+    """Describe a cell that should have been a number."""
+    return f"{quoted(value)} is not a number"
+
+
+def read_records(records: Sequence[Any], wanted: Wanted) -> Rows:
+    """Pick a model's columns out of dicts or lists."""
+    if isinstance(records, np.ndarray):
+        return MatrixTable(records).select(wanted)
+    try:
+        return _read_regular(records, wanted)
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return _read_cell_by_cell(records, wanted)
+
+
+def column_of(records: Sequence[Any], name: str, wanted: Wanted) -> list[Any]:
+    """Return one column as it was given."""
+    picker = _Picker(Wanted(wanted.entries, (), (name,)))
+    records = records.tolist() if isinstance(records, np.ndarray) else records
+    cells = [picker.cells(row, record) for row, record in enumerate(records)]
+    picker.raise_faults()
+    return [cell for (cell,) in cells]
+
+
+def _read_regular(records: Sequence[Any], wanted: Wanted) -> Rows:
+    """Read rows that are all alike and need no conversion, without a Python step per cell."""
+    (row_type,) = set(map(type, records))
+    pick_numbers, pick_texts = wanted.getters[row_type]
+    if row_type is list and set(map(len, records)) != {len(wanted.entries)}:
+        raise ValueError("wrong length")
+    flat = pick_numbers(records[0]) if len(records) == 1 else list(chain.from_iterable(map(pick_numbers, records)))
+    if not _PLAIN_NUMBERS.issuperset(map(type, flat)):
+        raise TypeError("not plain numbers")
+    numbers = np.array(flat, dtype=np.float64).reshape(len(records), len(wanted.numbers))
+    if not wanted.texts:
+        return Rows(numbers, ())
+    columns = zip(*map(pick_texts, records), strict=True)
+    return Rows(numbers, [Text([cell if type(cell) is str else level_text(cell) for cell in c]) for c in columns])
+
+
+class _Picker:
+    """Finds each row's cells however its names are spelt, and collects what is wrong."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+        self.faults: list[BadCell] = []
+        self._keys: dict[tuple[Any, ...], list[int | None]] = {}
+
+    def cells(self, row: int, record: Any) -> list[Any]:
+        if len(self.faults) >= LISTED_CELLS:
+            self.raise_faults()
+        if isinstance(record, Mapping):
+            return self._named(row, record)
+        if not isinstance(record, list | tuple | np.ndarray):
+            self.faults.append(BadCell(row, None, NOT_A_ROW))
+        elif len(record) != len(self.wanted.entries):
+            self.faults.append(BadCell(row, None, self.wanted.wrong_length(len(record))))
+        elif set(self.wanted.used) <= set(self.wanted.entries):
+            return [record[position] for position in self.wanted.positions]
+        else:
+            self.faults.append(absent(row, self.wanted.used[0], self.wanted.entries))
+        return [None] * len(self.wanted.used)
+
+    def _named(self, row: int, record: Mapping[Any, Any]) -> list[Any]:
+        keys = tuple(record)
+        if keys not in self._keys:
+            self._keys[keys] = find_names(self.wanted.used, [str(key) for key in keys])
+        found = self._keys[keys]
+        self.faults += [absent(row, name, keys) for name, at in zip(self.wanted.used, found, strict=True) if at is None]
+        return [None if at is None else record[keys[at]] for at in found]
+
+    def raise_faults(self) -> None:
+        if self.faults:
+            raise InvalidCellsError(self.faults)
+
+
+def _read_cell_by_cell(records: Sequence[Any], wanted: Wanted) -> Rows:
+    picker, count = _Picker(wanted), len(wanted.numbers)
+    numbers = np.empty((len(records), count))
+    texts: list[list[str | None]] = [[] for _ in wanted.texts]
+    for row, record in enumerate(records):
+        for index, cell in enumerate(picker.cells(row, record)):
+            try:
+                if index < count:
+                    numbers[row, index] = _number(cell)
+                else:
+                    texts[index - count].append(level_text(cell))
+            except (TypeError, ValueError, OverflowError) as error:
+                picker.faults.append(
+                    BadCell(row, wanted.used[index], not_a_number(cell) if index < count else str(error))
+                )
+    picker.raise_faults()
+    return Rows(numbers, [Text(values) for values in texts])
+
+
+def _number(cell: Any) -> float:
+    if isinstance(cell, bool | np.bool_ | np.ndarray) or (isinstance(cell, str) and "_" in cell):
+        raise TypeError("float() would take it, but it is no number")
+    return math.nan if cell is None else float(cell)

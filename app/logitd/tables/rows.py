@@ -1,0 +1,104 @@
+"""Decoded rows: one float64 block and some text columns. Every format ends here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitd.arrays import Array, Indices, take_rows
+from logitd.errors import listed
+
+
+class Text(NamedTuple):
+    """A text column. Row i holds `values[codes[i]]`, or `values[i]` if there are no codes. None is a null."""
+
+    values: Sequence[str | None]
+    codes: Indices | None = None
+
+    def per_row(self, per_value: Sequence[int]) -> Indices:
+        """Spread one integer per entry of `values` over the rows."""
+        integers = np.array(per_value, dtype=np.intp)
+        return integers if self.codes is None else integers.take(self.codes)
+
+    def take(self, rows: slice | Indices) -> "Text":
+        """Select rows."""
+        return Text(self.values, (np.arange(len(self.values)) if self.codes is None else self.codes)[rows])
+
+    def cell(self, row: int) -> str | None:
+        """Return one row's value."""
+        return self.values[row if self.codes is None else int(self.codes[row])]
+
+    def totals(self, weights: Array | None) -> dict[str | None, float]:
+        """Add up the weight of each value that occurs."""
+        codes = np.arange(len(self.values)) if self.codes is None else self.codes
+        totals: dict[str | None, float] = {}
+        for value, total in zip(self.values, np.bincount(codes, weights, len(self.values)).tolist(), strict=True):
+            if total:
+                totals[value] = totals.get(value, 0) + total
+        return totals
+
+
+class Rows(NamedTuple):
+    """The columns that a `Wanted` asked for, in its order. NaN is a null."""
+
+    numbers: Array
+    texts: Sequence[Text]
+
+    def take(self, rows: slice | Indices) -> "Rows":
+        """Select rows."""
+        return Rows(take_rows(self.numbers, rows), [text.take(rows) for text in self.texts])
+
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        """Put a few rows from several parts together."""
+        texts = [
+            Text([part.texts[column].cell(row) for part in parts for row in range(len(part.numbers))])
+            for column in range(len(parts[0].texts))
+        ]
+        return Rows(np.concatenate([part.numbers for part in parts]), texts)
+
+
+Getter = Callable[[Any], Sequence[Any]]
+
+
+def _getter(keys: Sequence[str] | Sequence[int]) -> Getter:
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    return (lambda row: (row[keys[0]],)) if keys else (lambda row: ())
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a model reads, with their types, so that a reader never has to guess them."""
+
+    entries: tuple[str, ...]
+    """Every column of a row that is given by position, used or not."""
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+
+    @cached_property
+    def used(self) -> tuple[str, ...]:
+        """The numbers, then the texts."""
+        return self.numbers + self.texts
+
+    @cached_property
+    def positions(self) -> list[int]:
+        """Where the used columns are among the entries."""
+        position = {name: index for index, name in enumerate(self.entries)}
+        return [position[name] for name in self.used]
+
+    @cached_property
+    def getters(self) -> dict[type, tuple[Getter, Getter]]:
+        """For each type of row, the functions that pick its numbers and its texts."""
+        count = len(self.numbers)
+        return {
+            dict: (_getter(self.numbers), _getter(self.texts)),
+            list: (_getter(self.positions[:count]), _getter(self.positions[count:])),
+        }
+
+    def wrong_length(self, length: int) -> str:
+        """Describe a row by position that has the wrong length."""
+        return f"it has {length} values but the model takes {len(self.entries)}: {listed(self.entries)}"

@@ -1,0 +1,81 @@
+"""A table with its options, in any of the shapes in which it can be sent."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from logitd.errors import InvalidInputError, listed, quoted
+from logitd.options import TableOptions
+from logitd.tables.joined import JoinedTable
+from logitd.tables.objects import column_table, table_of
+from logitd.tables.reader import Document, Reading, read_data
+from logitd.tables.table import Table
+
+Parsed = TypeVar("Parsed", bound=TableOptions)
+_DATA_KEYS = ("X", "rows", "instances")
+_COLUMN_OPTIONS = ("weights", "groups")
+
+
+def read_submission(
+    data: Any, outcomes: Any, given: Mapping[str, Any], kind: type[Parsed], reading: Reading, names: Sequence[str] = ()
+) -> tuple[Table, Parsed]:
+    """Read a table and its options. Outcomes, weights and groups that come apart from it become its last columns.
+
+    `names` are for a table that has none of its own, and just that many columns.
+    """
+    source, given = read_data(data, reading), dict(given)
+    if isinstance(source, Document):
+        source, beside, given = _unpack(source.content, given, kind)
+        outcomes = beside if outcomes is None else outcomes
+    apart = {name: given[name] for name in _COLUMN_OPTIONS if _is_column(given.get(name))}
+    options = kind.parse(given | {name: name for name in apart})
+    if options.feature_names is not None:
+        _rename(source, options.feature_names, whole=outcomes is None)
+    elif not source.has_header and len(names) == len(source.names):
+        _rename(source, list(names), whole=False)
+    for name, values in apart.items():
+        source = JoinedTable(source, column_table(values), name)
+    if outcomes is None:
+        return source, options
+    column = column_table(outcomes)
+    target = options.target or (column.names[0] if column.has_header and column.names and column.names[0] else "y")
+    return JoinedTable(source, column, target), options.model_copy(update={"target": target})
+
+
+def plain_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the options that are whole columns, so that the rest can be checked before a file is read."""
+    return {name: name if name in _COLUMN_OPTIONS and _is_column(value) else value for name, value in given.items()}
+
+
+def _is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str)
+
+
+def _unpack(content: Any, given: dict[str, Any], kind: type[Parsed]) -> tuple[Table, Any, dict[str, Any]]:
+    if not isinstance(content, dict):
+        return table_of(content), None, given
+    keys = [key for key in _DATA_KEYS if key in content]
+    if len(keys) != 1:
+        raise InvalidInputError(
+            f'The JSON must hold either "rows", or "X" and "y"; its keys are {listed(list(content)) or "none"}.'
+        )
+    beside = {key: value for key, value in content.items() if key not in (keys[0], "y") and value is not None}
+    in_query, in_body = kind.parse(plain_options(given | beside)), kind.parse(plain_options(beside | given))
+    for name in beside.keys() & given.keys():
+        if getattr(in_query, name) != getattr(in_body, name):
+            raise InvalidInputError(
+                f"The option {name} is both {quoted(given[name])} and, in the JSON, {quoted(beside[name])}; give one.",
+                "invalid_option",
+            )
+    return table_of(content[keys[0]]), content.get("y"), given | beside
+
+
+def _rename(table: Table, names: list[str], *, whole: bool) -> None:
+    if table.has_header:
+        raise InvalidInputError("The table has names of its own; leave out feature_names.", "invalid_option")
+    if whole and len(names) == len(table.names) - 1:
+        names = [*names, "y"]
+    if len(names) != len(table.names):
+        raise InvalidInputError(
+            f"feature_names has {len(names)} names but a row has {len(table.names)} values.", "invalid_option"
+        )
+    table.names, table.has_header = list(names), True

@@ -1,0 +1,101 @@
+"""A table whose columns are typed and converted only on request, so that a fault in an unused one does no harm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+from logitd.arrays import Array
+from logitd.errors import BadCell, InvalidCellsError, listed
+from logitd.notices import Notice
+from logitd.tables.rows import Rows, Text, Wanted
+from logitd.tables.spelling import find_names
+
+Kind = Literal["number", "category", "date"]
+Label = bool | int | float | str
+
+
+def default_names(count: int) -> list[str]:
+    """Name the columns of a table that has no header."""
+    return [f"x{number}" for number in range(1, count + 1)]
+
+
+def absent(row: int | None, name: str, available: Sequence[str]) -> BadCell:
+    """Describe a feature that a table or a row lacks."""
+    return BadCell(row, name, f"this feature is absent; the columns given are {listed(available) or 'none'}")
+
+
+class Survey(ABC):
+    """What can be known about columns, addressed by index, without holding their rows."""
+
+    def __init__(self, names: Sequence[str] | None, width: int, height: int) -> None:
+        self.has_header = names is not None
+        self.names = default_names(width) if names is None else list(names)
+        self.height = height
+        self.notices: list[Notice] = []
+
+    @abstractmethod
+    def kind(self, column: int, *, strict: bool = True) -> Kind:
+        """Infer a column's type from all its cells. If that is ambiguous, raise if `strict`, else say category."""
+
+    @abstractmethod
+    def totals(self, column: int) -> dict[str | None, float]:
+        """Count each of a column's values, as levels."""
+
+    @abstractmethod
+    def distinct(self, column: int) -> int:
+        """Count a column's different values, leaving out nulls."""
+
+    @abstractmethod
+    def label(self, column: int, text: str) -> Label:
+        """Give one of a column's levels the type that it had in the source."""
+
+    def line_of(self, row: int) -> int | None:
+        """Return the line on which an editor shows a row, if the table came from a file that has lines."""
+        return None
+
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Add line numbers to any error about this table's cells."""
+        try:
+            yield
+        except InvalidCellsError as error:
+            error.add_lines(self.line_of)
+            raise
+
+
+class Table(Survey):
+    """Columns in memory."""
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[int]) -> Array:
+        """Read columns as a block of numbers, with NaN for a null."""
+
+    @abstractmethod
+    def text(self, column: int) -> Text:
+        """Read a column as levels."""
+
+    @abstractmethod
+    def cells(self, column: int) -> list[Any]:
+        """Return a column as it was given."""
+
+    def totals(self, column: int) -> dict[str | None, float]:
+        return self.text(column).totals(None)
+
+    def read(self, numbers: Sequence[int], texts: Sequence[int]) -> Rows:
+        """Read some columns as numbers and some as levels."""
+        return Rows(self.numbers(numbers), [self.text(column) for column in texts])
+
+    def select(self, wanted: Wanted) -> Rows:
+        """Read what a model wants: by name, or by position if there is no header."""
+        if self.has_header:
+            found = find_names(wanted.used, self.names)
+            columns = [column for column in found if column is not None]
+            if len(columns) < len(found):
+                lacking = (name for name, column in zip(wanted.used, found, strict=True) if column is None)
+                raise InvalidCellsError((absent(None, name, self.names) for name in lacking), "absent_feature")
+        elif len(self.names) == len(wanted.entries):
+            self.names, columns = list(wanted.entries), wanted.positions
+        else:
+            raise InvalidCellsError([BadCell(0, None, wanted.wrong_length(len(self.names)))], "wrong_length")
+        return self.read(columns[: len(wanted.numbers)], columns[len(wanted.numbers) :])

@@ -1,0 +1,1 @@
+"""A table and options become a model and its report."""

@@ -1,0 +1,108 @@
+"""Checks a fit against the model's assumptions. Each warning says what to do."""
+
+from collections.abc import Iterator
+
+from logitd.errors import listed, quoted
+from logitd.evaluation.ranking import Confusion, Ranking
+from logitd.features.schema import Schema
+from logitd.model.model import Model
+from logitd.model.report import CoefficientReport
+from logitd.notices import Notice, notice
+from logitd.regression.blocks import Block
+from logitd.regression.fit import SEPARATION_PENALTY, Fit
+from logitd.training.examples import Tally
+
+_HIGH_VIF = 10
+_EVENTS_PER_COEFFICIENT = 10
+_GIVEAWAY_AUC = 0.99
+_ALMOST_NEVER = 0.1
+
+
+def separation(schema: Schema, fit: Fit) -> Iterator[Notice]:
+    """Say where the likelihood has no maximum."""
+    if fit.separation is None:
+        return
+    positions = [position for position in fit.separation.positions.tolist() if position]
+    columns = [schema.by_position[position] for position in positions]
+    if fit.separation.rows is None:
+        weights = fit.problem.moments.gram[0, positions].tolist()
+        levels = [f"{column.name} ({_rows(weight)})" for column, weight in zip(columns, weights, strict=True)]
+        more = f" and {len(levels) - 20:,} more" if len(levels) > 20 else ""
+        cause, advice = f"only one class occurs in {', '.join(levels[:20])}{more}", "Merge rare levels"
+    else:
+        cause = f"{listed([column.name for column in columns])} can predict {_rows(fit.separation.rows)} perfectly"
+        advice = "Check that no column is known only after the outcome"
+    yield notice(
+        "separation",
+        f"The likelihood has no maximum, since {cause}. The fit used l2={SEPARATION_PENALTY.l2}, and its standard "
+        f"errors are approximate. {advice}, or use method=firth.",
+        (feature for column in columns for feature in column.features),
+    )
+
+
+def _rows(weight: float) -> str:
+    return f"{weight:,.10g} row{'s' * (weight != 1)}"
+
+
+def aliased(schema: Schema, fit: Fit) -> Iterator[Notice]:
+    """Say which terms were dropped."""
+    if columns := [schema.by_position[position] for position in fit.aliased.tolist()]:
+        yield notice(
+            "aliased",
+            f"Dropped as linear combinations of earlier terms: {listed([column.name for column in columns], 50)}. "
+            "The probabilities are unaffected; to choose which term stays, list the others in ignore.",
+            (feature for column in columns for feature in column.features),
+        )
+
+
+def collinearity(schema: Schema, table: list[CoefficientReport]) -> Iterator[Notice]:
+    """Name the terms that others nearly explain, except where extra terms make that so by design."""
+    derived = {feature for term in schema.terms for feature in term.features}
+    features = {column.name: column.features for column in schema.columns}
+    high = [row["term"] for row in table[1:] if row["vif"] is None or row["vif"] > _HIGH_VIF]
+    if high := [term for term in high if derived.isdisjoint(features[term])]:
+        yield notice(
+            "collinearity",
+            f"Other terms nearly determine {listed(high)} (VIF above {_HIGH_VIF}), so these coefficients are unstable, "
+            "though the probabilities are not. Leave one out with ignore, or add l2=auto.",
+            (feature for term in high for feature in features[term]),
+        )
+
+
+def few_events(counts: Tally, coefficients: float) -> Iterator[Notice]:
+    """Warn of a model that is too large for its rarer class."""
+    if (rarer := float(counts.copies.min())) < _EVENTS_PER_COEFFICIENT * coefficients:
+        yield notice(
+            "few_events",
+            f"The rarer class has {_rows(rarer)} for {coefficients:.0f} coefficients, under "
+            f"{_EVENTS_PER_COEFFICIENT} each, so the estimates may be too extreme. Use fewer features, l2=auto or "
+            "method=firth.",
+        )
+
+
+def giveaways(model: Model, sample: Block) -> Iterator[Notice]:
+    """Name each feature that ranks the rows all but perfectly by itself."""
+    contributions = model.explainer.contributions(sample.design)
+    for name, scores in zip(model.schema.own_names, contributions.T, strict=False):
+        area = Ranking.of(scores, *sample[1:]).auc[0]
+        if max(area, 1 - area) >= _GIVEAWAY_AUC:
+            yield notice(
+                "leakage",
+                f"{quoted(name)} alone all but gives the outcome away (AUC {max(area, 1 - area):.3f}). If it is not "
+                "known when a row is scored, list it in ignore.",
+                [name],
+            )
+
+
+def rare_class(model: Model, confusion: Confusion) -> Iterator[Notice]:
+    """Warn of a threshold that hardly ever gives the rarer label."""
+    caught, false_alarms, missed, cleared = confusion
+    by_class = [(cleared + false_alarms, cleared), (caught + missed, caught)]
+    rarer = int(by_class[1] <= by_class[0])
+    rows, found = by_class[rarer]
+    if found < _ALMOST_NEVER * rows:
+        yield notice(
+            "rare_class",
+            f"At the threshold {model.threshold:.3g}, only {found / rows:.1%} of the {quoted(model.classes[rarer])} "
+            "rows are given that label. Choose a threshold, or a policy such as threshold=f1 or threshold=recall:0.8.",
+        )

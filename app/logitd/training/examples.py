@@ -1,0 +1,137 @@
+"""Training rows: decoded features with their outcomes, weights and groups."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from logitd.arrays import Array, Indices, taken
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError
+from logitd.evaluation.outcomes import read_outcomes, read_weights
+from logitd.features.encoder import Encoder, Findings
+from logitd.regression.blocks import Block
+from logitd.tables.rows import Rows
+from logitd.tables.spelling import loose
+from logitd.tables.table import Table
+from logitd.training.parts import Parts
+from logitd.training.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows that have an outcome and a weight above zero."""
+
+    rows: Rows
+    outcomes: Array
+    weights: Array | None = None
+    factors: Array | None = None
+    """The part of each weight that comes from sampling. The rest counts copies of the row."""
+    groups: Indices | None = None
+    origins: Indices | None = None
+    """Each row's place in its part of the table, unless that is its place here."""
+    first_row: int = 0
+    """Where this part begins in the whole table."""
+
+    def take(self, rows: Indices) -> "Examples":
+        """Select rows."""
+        weights, factors, groups = taken(self.weights, rows), taken(self.factors, rows), taken(self.groups, rows)
+        origins = rows if self.origins is None else self.origins[rows]
+        return Examples(self.rows.take(rows), self.outcomes[rows], weights, factors, groups, origins, self.first_row)
+
+    @property
+    def copies(self) -> Array | None:
+        """How many rows each stands for, unless all stand for one."""
+        return self.weights if self.weights is None or self.factors is None else self.weights / self.factors
+
+    @contextmanager
+    def naming_rows(self) -> Iterator[None]:
+        """Make an error about cells name the table's rows."""
+        try:
+            yield
+        except InvalidCellsError as error:
+            error.renumber(lambda row: self.first_row + (row if self.origins is None else self.origins[row]))
+            raise
+
+
+def read_examples(plan: Plan, table: Table) -> Examples:
+    """Read a table by a plan, and drop the rows that cannot count."""
+    outcomes = read_outcomes(table, plan.target, plan.classes)
+    weights = None if plan.weights is None else read_weights(table, plan.weights)
+    groups = None if plan.groups is None else _read_groups(table, plan.groups)
+    rows = table.read(plan.numbers, plan.texts)
+    examples = Examples(rows, outcomes, weights, weights if plan.sampled else None, groups)
+    kept = ~np.isnan(outcomes) if weights is None else ~np.isnan(outcomes) & (weights > 0)
+    return examples if kept.all() else examples.take(np.flatnonzero(kept))
+
+
+def _read_groups(table: Table, column: int) -> Indices:
+    text = table.text(column)
+    keys = [loose(value or "") for value in text.values]
+    numbers = {key: number for number, key in enumerate(sorted({"", *keys}))}
+    groups = text.per_row([numbers[key] for key in keys])
+    if blank := np.flatnonzero(groups == 0)[:LISTED_CELLS].tolist():
+        raise InvalidCellsError(BadCell(row, table.names[column], "every row needs a group") for row in blank)
+    return groups
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Counts of the negative and the positive class."""
+
+    rows: int
+    copies: Array
+    weights: Array
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.rows + other.rows, self.copies + other.copies, self.weights + other.weights)
+
+
+def tally(examples: Examples) -> Tally:
+    """Count rows by class."""
+
+    def by_class(values: Array | None) -> Array:
+        if values is None:
+            events = examples.outcomes.sum()
+            return np.array([len(examples.outcomes) - events, events])
+        return np.array([values @ (1 - examples.outcomes), values @ examples.outcomes])
+
+    return Tally(len(examples.outcomes), by_class(examples.copies), by_class(examples.weights))
+
+
+def reweigh(by_class: Array, examples: Examples) -> Examples:
+    """Apply a sampling weight to each class."""
+    extra = np.where(examples.outcomes == 1, by_class[1], by_class[0])
+    weights, factors = (extra if own is None else own * extra for own in (examples.weights, examples.factors))
+    return replace(examples, weights=weights, factors=factors)
+
+
+def narrow(numbers: Sequence[int], texts: Sequence[int], examples: Examples) -> Examples:
+    """Keep some of the features."""
+    block = examples.rows.numbers
+    block = block if len(numbers) == block.shape[1] else block.take(np.array(numbers, np.intp), axis=1)
+    return replace(examples, rows=Rows(block, [examples.rows.texts[index] for index in texts]))
+
+
+def encode(encoder: Encoder, examples: Examples, *, known_finite: bool = False) -> Block:
+    """Encode rows. Training and validation refuse no null and no unseen level."""
+    with examples.naming_rows():
+        design = encoder.encode(examples.rows, Findings(strict=False, any_null=True), known_finite=known_finite)
+    return Block(design, examples.outcomes, examples.weights, examples.factors)
+
+
+def gather(data: Parts[Examples], chances: Array | None = None) -> Examples:
+    """Bring the rows together: all, or each with its class's chance."""
+    parts = data.total(lambda part: [part if chances is None or chances.min() >= 1 else _draw(chances, part)])
+    if len(parts) == 1:
+        return parts[0]
+    columns = ([getattr(part, name) for part in parts] for name in ("outcomes", "weights", "factors"))
+    outcomes, weights, factors = (None if own[0] is None else np.concatenate(own) for own in columns)
+    assert outcomes is not None
+    return Examples(Rows.joined([part.rows for part in parts]), outcomes, weights, factors)
+
+
+def _draw(chances: Array, examples: Examples) -> Examples:
+    luck = np.random.default_rng(examples.first_row).random(len(examples.outcomes), dtype=np.float32)
+    candidates = np.flatnonzero(luck < chances.max())
+    return examples.take(candidates[luck[candidates] < chances.take(examples.outcomes[candidates].astype(np.intp))])

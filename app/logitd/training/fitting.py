@@ -1,0 +1,60 @@
+"""Learns a schema from rows, and encodes them by it. Validation repeats all of this on every fold."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from logitd.features.encoder import Encoder
+from logitd.features.kinds import Feature, NumberFeature
+from logitd.features.learning import learn_features, spline_knots
+from logitd.features.schema import Schema
+from logitd.features.summary import Summary
+from logitd.features.terms import Term
+from logitd.regression.problem import Problem
+from logitd.training.examples import Examples, encode, gather
+from logitd.training.parts import Parts
+from logitd.training.plan import too_many_coefficients
+from logitd.training.selection import Selection, summarise_examples
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Rows that are ready for a solver."""
+
+    schema: Schema
+    encoder: Encoder
+    problem: Problem
+
+    def is_laid_out_like(self, other: "Prepared") -> bool:
+        """Whether a θ of the one means the same for the other."""
+        return self.schema.by_position == other.schema.by_position
+
+
+def prepare(selection: Selection, data: Parts[Examples], summary: Summary | None = None) -> Prepared:
+    """Learn the schema, encode the rows and make the first pass over them."""
+    wanted = selection.wanted
+    summary = summary or data.total(partial(summarise_examples, wanted.numbers))
+    features: dict[str, Feature] = {feature.name: feature for feature in selection.unused}
+    features |= learn_features(wanted, summary, selection.choices)
+    terms = [_with_knots(term, features[term.features[0]], selection, data) for term in selection.terms]
+    schema = Schema([features[name] for name in wanted.entries], terms)
+    if schema.coefficient_count > selection.max_coefficients:
+        raise too_many_coefficients(schema.coefficient_count, selection.max_coefficients)
+    encoder = Encoder(schema)
+    source = data.source(partial(encode, encoder, known_finite=not summary.numbers.missing.any()))
+    # Of two aliased terms, the one that comes first in the table stays, whatever order `features` gave.
+    own = sorted(schema.own_positions, key=selection.table_order.__getitem__)
+    order = [position for name in own for position in schema.own_positions[name]]
+    order += range(1 + schema.plain_width, 1 + schema.width)
+    return Prepared(schema, encoder, Problem.of(source, replace(schema.layout, order=np.array(order, dtype=np.intp))))
+
+
+def _with_knots(term: Term, feature: Feature, selection: Selection, data: Parts[Examples]) -> Term:
+    if term.kind != "spline":
+        return term
+    assert isinstance(feature, NumberFeature)
+    examples = gather(data)
+    values = examples.rows.numbers[:, selection.wanted.numbers.index(feature.name)]
+    knots = spline_knots(np.where(np.isnan(values), feature.fill, values), examples.weights)
+    return term.model_copy(update={"knots": knots})

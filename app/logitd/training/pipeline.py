@@ -1,0 +1,124 @@
+"""The steps from a table to a model, in order."""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitd.errors import InvalidInputError, quoted
+from logitd.evaluation.ranking import Ranking
+from logitd.model.model import Model
+from logitd.model.record import ModelRecord
+from logitd.options import TrainOptions
+from logitd.parallel import single_threaded_blas
+from logitd.settings import Settings
+from logitd.tables.reader import Reading
+from logitd.tables.submission import plain_options, read_submission
+from logitd.tables.table import Survey
+from logitd.training.assembly import Training, assemble
+from logitd.training.examples import Examples, Tally, read_examples, reweigh, tally
+from logitd.training.fitting import prepare
+from logitd.training.importance import importance
+from logitd.training.inference import infer
+from logitd.training.parts import Parts, Whole
+from logitd.training.plan import Plan, make_plan
+from logitd.training.selection import select
+from logitd.training.tuning import choose_recipe
+from logitd.training.validation import plan_folds, validate
+
+
+class Context(NamedTuple):
+    """What surrounds a training run."""
+
+    settings: Settings
+    live: ModelRecord | None = None
+    progress: Callable[[str, float], None] = lambda stage, share: None
+
+
+class Trained(NamedTuple):
+    """A model, and whether its options said to release it."""
+
+    model: Model
+    promote: bool | None
+
+
+def train(data: Any, outcomes: Any, given: Mapping[str, Any], context: Context) -> Trained:
+    """Train on a file, a document or a table in memory."""
+    context.progress("reading", 0.0)
+    reading = Reading.of(TrainOptions.parse(plain_options(given)), context.settings)
+    table, options = read_submission(data, outcomes, given, TrainOptions, reading)
+    with table.naming_lines(), single_threaded_blas():
+        plan = make_plan(table, options, context.live, context.settings)
+        return Trained(fit_parts(table, plan, Whole(read_examples(plan, table)), options, context), options.promote)
+
+
+def fit_parts(table: Survey, plan: Plan, data: Parts[Examples], options: TrainOptions, context: Context) -> Model:
+    """Fit, validate and describe, wherever the rows are."""
+    started, (settings, live, progress) = time.perf_counter(), context
+    progress("preparing", 0.2)
+    data, counts = _weighted(plan, data, options)
+    selection, data, summary = select(plan, data, options, settings, counts)
+    prepared = prepare(selection, data, summary)
+    scheme, folds = plan_folds(options, data, counts)
+    live = live if live and live.has_target(plan.names[plan.target]) else None
+    threshold = _threshold(options, live, validated=bool(folds))
+
+    progress("fitting", 0.3)
+    recipe = choose_recipe(options, selection, data, prepared.problem)
+    fit = recipe.fit(prepared.problem)
+    inference = infer(options, prepared, data, fit)
+
+    progress("validating", 0.5)
+    shares = count(0.58, 0.08)
+    rankings = validate(options, selection, folds, prepared, fit, lambda: progress("validating", next(shares)))
+
+    progress("reporting", 0.9)
+    worth = None
+    if options.importance:
+        rule = settings.threshold if threshold is None else threshold
+        worth = importance(prepared, recipe, fit, rankings, rule, test="p_value" not in inference.undefined)
+    training = Training(
+        table=table,
+        plan=plan,
+        options=options,
+        live=live,
+        data=data,
+        counts=counts,
+        selection=selection,
+        summary=summary,
+        prepared=prepared,
+        fit=fit,
+        inference=inference,
+        scheme=scheme,
+        folds=rankings[0] if rankings else [],
+        pooled=Ranking.pooled(rankings[0]) if rankings else None,
+        threshold=threshold,
+        importance=worth,
+    )
+    return assemble(training, settings.threshold, started)
+
+
+def _weighted(plan: Plan, data: Parts[Examples], options: TrainOptions) -> tuple[Parts[Examples], Tally]:
+    counts = data.total(tally)
+    if not counts.weights.all():
+        absent = quoted(plan.classes[int(counts.weights.argmin())])
+        raise InvalidInputError(f"Every row of the class {absent} has the weight 0.", "not_binary")
+    if options.prevalence is None:
+        return data, counts
+    by_class = np.array([1 - options.prevalence, options.prevalence]) * counts.weights.sum() / counts.weights
+    return data.map(partial(reweigh, by_class)), Tally(counts.rows, counts.copies, counts.weights * by_class)
+
+
+def _threshold(options: TrainOptions, live: ModelRecord | None, *, validated: bool) -> float | str | None:
+    """Return the number or the policy: the options', else the live version's."""
+    if isinstance(options.threshold, str) and not validated:
+        raise InvalidInputError(
+            f"threshold={options.threshold} is tuned on held-out rows, so it needs validation=cv or holdout.",
+            "invalid_option",
+        )
+    if options.threshold is not None or live is None:
+        return options.threshold
+    return live.threshold_policy if live.threshold_policy and validated else live.threshold

@@ -1,0 +1,119 @@
+"""Gives each column of a table its role."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from logitd.errors import InvalidInputError, listed, quoted
+from logitd.features.kinds import UnusedFeature
+from logitd.features.screening import is_identifier
+from logitd.model.record import ModelRecord
+from logitd.options import TrainOptions
+from logitd.settings import Settings
+from logitd.tables.rows import Wanted
+from logitd.tables.spelling import require_names
+from logitd.tables.table import Label, Survey
+from logitd.training.target import find_classes, find_target
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which columns to read, and as what."""
+
+    names: list[str]
+    target: int
+    classes: tuple[Label, Label]
+    weights: int | None
+    sampled: bool
+    groups: int | None
+    entries: list[int]
+    numbers: list[int]
+    texts: list[int]
+    unused: list[UnusedFeature]
+    insisted: frozenset[str]
+    """The columns that the user asked for by name, and which are not left out as identifiers or free text."""
+
+    @property
+    def wanted(self) -> Wanted:
+        """The features, by name."""
+        entries, numbers, texts = (tuple(self.names[c] for c in p) for p in (self.entries, self.numbers, self.texts))
+        return Wanted(entries, numbers, texts)
+
+
+def make_plan(table: Survey, options: TrainOptions, live: ModelRecord | None, settings: Settings) -> Plan:
+    """Decide from the options, the live version, and the columns' names and types."""
+    if not (table.height and table.names):
+        raise InvalidInputError("The table has no rows.", "empty_table")
+    if len(table.names) > 2 * settings.max_coefficients and options.features is None:
+        raise too_many_coefficients(len(table.names), settings.max_coefficients)
+
+    def find(option: str, names: Iterable[str] | None) -> list[int]:
+        return require_names(names, table.names, option) if names else []
+
+    roles = {role: find(role, [name])[0] for role in ("weights", "groups") if (name := getattr(options, role))}
+    ignored, categorical = find("ignore", options.ignore), find("categorical", options.categorical)
+    roles["target"] = target = find_target(table, options.target, live, [*roles.values(), *ignored])
+    if not table.has_header and options.target is None:
+        table.names[target] = "y"
+    chosen = find("features", options.features)
+    _check_roles(table, [*roles.items(), *(("features", column) for column in chosen)])
+    excluded = {*roles.values(), *ignored}
+    entries = [c for c in (range(len(table.names)) if options.features is None else chosen) if c not in excluded]
+    _check_entries([table.names[column] for column in entries])
+    classes = find_classes(table, target, options.positive, live)
+    insisted = {*chosen, *categorical}
+    kinds: dict[str, list[int]] = {"number": [], "category": []}
+    unused = []
+    for column in entries:
+        name = table.names[column]
+        if column not in insisted and is_identifier(table, column):
+            unused.append(UnusedFeature(name=name, type=table.kind(column, strict=False), reason="identifier"))
+        elif (kind := "category" if column in categorical else table.kind(column)) != "date":
+            kinds[kind].append(column)
+        elif column in insisted:
+            kinds["category"].append(column)
+        else:
+            unused.append(UnusedFeature(name=name, type="date", reason="date"))
+    return Plan(
+        names=list(table.names),
+        target=target,
+        classes=classes,
+        weights=roles.get("weights"),
+        sampled=options.weights_kind == "sampling",
+        groups=roles.get("groups"),
+        entries=entries,
+        numbers=kinds["number"],
+        texts=kinds["category"],
+        unused=unused,
+        insisted=frozenset(table.names[column] for column in insisted),
+    )
+
+
+def _check_roles(table: Survey, roles: list[tuple[str, int]]) -> None:
+    first: dict[int, str] = {}
+    for role, column in roles:
+        if column in first:
+            raise InvalidInputError(
+                f"The column {quoted(table.names[column])} is given as {first[column]} and again as {role}; "
+                "give it one role.",
+                "invalid_option",
+            )
+        first[column] = role
+
+
+def _check_entries(names: list[str]) -> None:
+    if not names:
+        raise InvalidInputError("The table has no column to predict from, besides the outcome.", "no_features")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InvalidInputError(
+            f"More than one column is named {listed(repeated)}; rename or remove all but one.", "repeated_names"
+        )
+
+
+def too_many_coefficients(count: int, limit: int) -> InvalidInputError:
+    """Describe a model that is past the limit."""
+    return InvalidInputError(
+        f"The model would have {count:,} coefficients, over the limit LOGITD_MAX_COEFFICIENTS of {limit:,}; "
+        "choose columns with features or ignore.",
+        "too_many_coefficients",
+    )

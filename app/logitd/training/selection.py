@@ -1,0 +1,127 @@
+"""Leaves out the columns that turn out to be constant or free text, and settles the options that name features."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from logitd.arrays import Array
+from logitd.errors import InvalidInputError, listed, quoted, suggestion
+from logitd.features.kinds import CategoryFeature, UnusedFeature
+from logitd.features.learning import Choices, learn_features, merge_spellings, slot_of
+from logitd.features.screening import check_magnitudes, is_constant, is_free_text, why_unused
+from logitd.features.summary import Summary, summarise
+from logitd.features.terms import Term, parse_term
+from logitd.notices import Notice, notice
+from logitd.options import TrainOptions
+from logitd.settings import Settings
+from logitd.tables.rows import Wanted
+from logitd.tables.spelling import find_names, require_names
+from logitd.training.examples import Examples, Tally, narrow
+from logitd.training.parts import Parts
+from logitd.training.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The features of a model, before anything is learnt about them that validation must learn afresh."""
+
+    wanted: Wanted
+    unused: list[UnusedFeature]
+    terms: list[Term]
+    choices: Choices
+    nullable: set[str] | None
+    table_order: dict[str, int]
+    max_coefficients: int
+
+
+def summarise_examples(names: tuple[str, ...], examples: Examples) -> Summary:
+    """Summarise rows, and refuse numbers that cannot be fitted."""
+    summary = summarise(examples.rows, examples.weights)
+    with examples.naming_rows():
+        check_magnitudes(examples.rows.numbers, names, summary.numbers)
+    return summary
+
+
+def select(
+    plan: Plan, data: Parts[Examples], options: TrainOptions, settings: Settings, counts: Tally
+) -> tuple[Selection, Parts[Examples], Summary]:
+    """Return the selection, and the rows and their summary narrowed to it."""
+    wanted = plan.wanted
+    nullable = None if options.nullable is None else _named(options.nullable, wanted.entries, "nullable")
+    references = dict(_reference(text, wanted) for text in options.reference)
+    choices = Choices(settings.max_levels, _named(options.case_sensitive, wanted.entries, "case_sensitive"), references)
+    summary = data.total(partial(summarise_examples, wanted.numbers))
+    unused = {feature.name: feature for feature in plan.unused}
+    rows_per_weight = max(counts.copies.sum(), counts.rows) / counts.weights.sum()
+    for name, totals in zip(wanted.texts, summary.levels, strict=True):
+        if name not in plan.insisted and is_free_text(totals, rows_per_weight):
+            unused[name] = UnusedFeature(name=name, type="category", reason="free_text")
+            totals.clear()
+            totals[None] = 1
+    for name, feature in learn_features(wanted, summary, choices).items():
+        if is_constant(feature):
+            unused.setdefault(name, UnusedFeature(name=name, type=feature.type, reason="constant"))
+        elif isinstance(feature, CategoryFeature) and name in references and slot_of(feature, references[name]) is None:
+            advice = suggestion(references[name], feature.slots)
+            message = f"reference names {quoted(references[name])}, which is no level of {quoted(name)}; {advice}"
+            raise InvalidInputError(message, "invalid_option")
+    if len(unused) == len(wanted.entries):
+        reason = why_unused(unused[wanted.entries[0]])
+        raise InvalidInputError(f"No column is left to predict from. {reason}", "no_features")
+    numbers, texts = ([i for i, name in enumerate(own) if name not in unused] for own in (wanted.numbers, wanted.texts))
+    wanted = Wanted(wanted.entries, tuple(wanted.numbers[i] for i in numbers), tuple(wanted.texts[i] for i in texts))
+    terms = [parse_term(text, wanted.numbers, wanted.texts) for text in dict.fromkeys(options.terms)]
+    order = {plan.names[column]: column for column in plan.entries}
+    selection = Selection(wanted, list(unused.values()), terms, choices, nullable, order, settings.max_coefficients)
+    return selection, data.map(partial(narrow, numbers, texts)), summary.narrowed(numbers, texts)
+
+
+def _named(names: Iterable[str], entries: Sequence[str], option: str) -> set[str]:
+    return {entries[index] for index in require_names(names, entries, option)}
+
+
+def _reference(text: str, wanted: Wanted) -> tuple[str, str]:
+    # Both the name and the level may hold a colon.
+    for at in (index for index, character in enumerate(text[:1000]) if character == ":"):
+        if (found := find_names([text[:at]], wanted.texts)[0]) is not None:
+            return wanted.texts[found], text[at + 1 :]
+    raise InvalidInputError(
+        f"reference is {quoted(text)}, but it must be a category and its level, as in race:1; the categories are "
+        f"{listed(wanted.texts) or 'none, so name one with categorical'}.",
+        "invalid_option",
+    )
+
+
+def selection_notices(selection: Selection, summary: Summary, sample: Examples) -> list[Notice]:
+    """Say what was left out, merged or pooled, and which numbers may be codes."""
+    notices = [notice(feature.reason, why_unused(feature), [feature.name]) for feature in selection.unused]
+    wanted, choices = selection.wanted, selection.choices
+    for name, totals in zip(wanted.texts, summary.levels, strict=True):
+        merged = merge_spellings(totals, case_sensitive=name in choices.case_sensitive)
+        if merged.variants:
+            spellings = listed([" = ".join(group) for group in merged.variants.values()], 5)
+            message = (
+                f"In {quoted(name)}, levels that differ only in letter case were merged: {spellings}. "
+                "List the column in case_sensitive to keep them apart."
+            )
+            notices.append(notice("merged_levels", message, [name]))
+        if (rarest := len(merged.weights) - choices.max_levels + 1) > 1:
+            message = (
+                f"{quoted(name)} has more levels than LOGITD_MAX_LEVELS, so its {rarest:,} rarest share an effect."
+            )
+            notices.append(notice("pooled_levels", message, [name]))
+    whole = np.flatnonzero((summary.numbers.low % 1 == 0) & (summary.numbers.high % 1 == 0)).tolist()
+    if codes := [wanted.numbers[index] for index in whole if _may_be_codes(sample.rows.numbers[:, index])]:
+        message = (
+            f"Treated as numbers, though their few whole values may be codes: {listed(codes)}. "
+            "List any that is a code in categorical."
+        )
+        notices.append(notice("possible_codes", message, codes))
+    return notices
+
+
+def _may_be_codes(values: Array) -> bool:
+    distinct = np.unique(values[~np.isnan(values)])
+    return 3 <= len(distinct) <= 10 and not (distinct % 1).any()

@@ -1,0 +1,75 @@
+"""Chooses an `auto` penalty by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from logitd.arrays import Array
+from logitd.errors import InvalidInputError
+from logitd.features.encoder import Encoder
+from logitd.model.scorer import Scorer
+from logitd.options import TrainOptions
+from logitd.parallel import map_fits
+from logitd.regression.fit import penalty_path
+from logitd.regression.likelihood import RowFit
+from logitd.regression.methods import Recipe
+from logitd.regression.objective import Penalty
+from logitd.regression.problem import Problem
+from logitd.training.examples import Examples, encode
+from logitd.training.fitting import prepare
+from logitd.training.folds import Fold, make_folds
+from logitd.training.parts import Parts
+from logitd.training.selection import Selection
+
+_CANDIDATES = 25
+
+
+def choose_recipe(options: TrainOptions, selection: Selection, data: Parts[Examples], problem: Problem) -> Recipe:
+    """Turn the options into a recipe for these rows. If both penalties are `auto`, l1 is chosen first."""
+    l1, l2 = (0.0 if strength == "auto" else strength for strength in (options.l1, options.l2))
+    penalty = Penalty(l1, l2, options.standardize)
+    if "auto" in (options.l1, options.l2):
+        folds = make_folds(data, options.seed + 1)
+        if not folds:
+            raise InvalidInputError("A class has too few rows or groups to choose a penalty; give it as a number.")
+        best = partial(_best, selection, folds, problem)
+        if options.l1 == "auto":
+            penalty = best([replace(penalty, l1=strength) for strength in _lasso_strengths(problem, penalty)])
+        if options.l2 == "auto":
+            penalty = best([replace(penalty, l2=strength) for strength in _ridge_strengths(problem)])
+    return Recipe(options.method, options.solver, penalty, options.seed, options.weights_kind == "sampling")
+
+
+def _lasso_strengths(problem: Problem, penalty: Penalty) -> list[float]:
+    """Go down four decades from the weakest penalty under which every coefficient is zero."""
+    scales = penalty.scales(problem)
+    pull = np.abs(problem.moments.events - problem.event_rate * problem.moments.gram[0])
+    penalised = problem.varying & (scales > 0)
+    strongest = max(float((pull[penalised] / scales[penalised]).max(initial=0)), 1e-6 * problem.mean_weight)
+    return list((strongest * 1.000001 * np.logspace(0, -4, _CANDIDATES)).tolist())
+
+
+def _ridge_strengths(problem: Problem) -> list[float]:
+    """Go from a penalty far above the information in all rows to one far below that in a single row."""
+    return list(np.geomspace(10 * problem.weight, 0.01 * problem.mean_weight, _CANDIDATES).tolist())
+
+
+def _best(selection: Selection, folds: Sequence[Fold], problem: Problem, candidates: list[Penalty]) -> Penalty:
+    losses = np.sum(map_fits(partial(_held_out_losses, selection, candidates), folds, problem.cells), axis=0)
+    return candidates[int(losses.argmin())]
+
+
+def _held_out_losses(selection: Selection, candidates: list[Penalty], fold: Fold) -> Array:
+    prepared = prepare(selection, fold.side(tested=False))
+    scorers = [Scorer(prepared.schema, theta) for theta in penalty_path(prepared.problem, candidates)]
+    losses = np.full(len(candidates), np.inf)
+    losses[: len(scorers)] = fold.side(tested=True).total(partial(_losses, prepared.encoder, scorers))
+    return losses
+
+
+def _losses(encoder: Encoder, scorers: list[Scorer], examples: Examples) -> Array:
+    block = encode(encoder, examples)
+    fits = (RowFit.of(scorer.log_odds(block.design), block.outcomes) for scorer in scorers)
+    return np.array([block.weighted(fit.losses()).sum() for fit in fits])
