@@ -1,0 +1,5 @@
+"""`python -m logitd` is the command `logitd`."""
+
+from logitd.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import os
+import sys
+
+import typer
+
+from logitd.cli.commands import app
+from logitd.errors import LogitdError
+
+
+def main() -> None:
+    """Run a command. A mistake gets one line and a non-zero exit."""
+    try:
+        sys.exit(app(prog_name="logitd", standalone_mode=False))
+    except LogitdError as error:
+        _fail(str(error), 1)
+    except typer.Abort:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"logitd: {' '.join(message.splitlines())}", file=sys.stderr)
+    sys.exit(status)

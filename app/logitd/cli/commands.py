@@ -1,0 +1,45 @@
+"""The commands and their flags."""
+
+from typing import Annotated, Any
+
+import typer
+
+from logitd.cli.flags import given, with_flags
+from logitd.options import TrainOptions
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+StoreFlag = Annotated[str | None, typer.Option("--store", help="The store; by default LOGITD_STORE or models.")]
+ModelFlag = Annotated[str | None, typer.Option("--model", "-m", help="The model's name; by default default.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.callback(invoke_without_command=True)
+def _logitd(context: typer.Context) -> None:
+    """Train and serve binary logistic regression."""
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="The address; by default LOGITD_HOST or 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(help="The port; by default LOGITD_PORT or 8000.")] = None,
+    store: StoreFlag = None,
+) -> None:
+    """Serve the store's models over HTTP."""
+    from logitd.server.run import serve
+    from logitd.settings import read_settings
+
+    serve(read_settings(host=host, port=port, store=store))
+
+
+@app.command()
+@with_flags(TrainOptions)
+def train(
+    table: str, model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any
+) -> None:
+    """Fit a table, and store and release the new version."""
+    from logitd.cli import actions
+
+    actions.train(actions.Place.of(store, model), table, given(options), as_json=as_json)

@@ -1,0 +1,81 @@
+"""Reports as text for people. Users' names and levels are only ever text: no markup, no escape codes."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from logitd.model.report import Figure, Quality, Report
+from logitd.notices import Notice
+
+
+def plain(value: object) -> str:
+    """Spell a value without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in str(value))
+
+
+def number(value: Figure, digits: int = 4) -> str:
+    """Round a figure."""
+    return "-" if value is None else f"{value:.{digits}g}"
+
+
+def _interval(ends: list[Figure] | None) -> str:
+    return "-" if ends is None else f"{number(ends[0])} to {number(ends[1])}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print columns: the first to the left, the others to the right."""
+    lines = [list(header), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *rest in lines:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+
+
+def warnings(notices: Sequence[Notice]) -> None:
+    """Print warnings."""
+    if notices:
+        print("\nWarnings")
+    for entry in notices:
+        text = plain(f"{entry['code']}: {entry['message']}")
+        print(textwrap.fill(text, shutil.get_terminal_size().columns, initial_indent="- ", subsequent_indent="  "))
+
+
+def quality(measured: Quality) -> None:
+    """Print the main figures."""
+    area = f"{number(measured['auc'], 3)} (95% {_interval(measured['auc_ci'])})"
+    print(f"AUC {area}, log loss {number(measured['log_loss'])}")
+    print(
+        f"At the threshold {measured['threshold']:.4g}: accuracy {number(measured['accuracy'], 3)}, "
+        f"precision {number(measured['precision'], 3)}, recall {number(measured['recall'], 3)}"
+    )
+
+
+def report(described: Report) -> None:
+    """Print a report's summary."""
+    fit, state = described["fit"], "live" if described["live"] else "not live"
+    print(f"Model {described['model']}, version {described['version']} ({state})")
+    rows = f", from {fit['rows']:,} rows with {fit['events']:,} events" if "rows" in fit else ""
+    print(plain(f"Predicts {described['target']} = {described['positive_class']}{rows}"), end="\n\n")
+    table(
+        ("term", "estimate", "std error", "p", "odds ratio", "95% interval"),
+        (
+            (
+                row["term"],
+                *(number(row["estimate"]), number(row["std_error"]), number(row["p_value"], 2)),
+                *(number(row["odds_ratio"]), _interval(row["odds_ratio_ci"])),
+            )
+            for row in described["coefficients"]
+        ),
+    )
+    if (scheme := described["validation"]["scheme"]) != "none":
+        print(f"\nValidation ({'5 folds' if scheme == 'cv' else 'holdout of 20%'})")
+        quality(described["validation"])
+    if worth := described["importance"]:
+        print()
+        table(
+            ("without", "likelihood ratio", "p", "AUC change"),
+            (
+                (e["feature"], number(e["likelihood_ratio"]), number(e["p_value"], 2), number(e["auc_change"], 2))
+                for e in worth
+            ),
+        )
+    warnings(described["warnings"])

@@ -1,0 +1,124 @@
+"""The FastAPI application."""
+
+import logging
+import mmap
+import os
+import time
+from importlib.metadata import version
+from importlib.resources import files
+from itertools import count
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from logitd.server import logs, models, scoring, training
+from logitd.server.call import Call, Reply
+from logitd.server.catalog import new_signal
+from logitd.server.problems import crash, problem, problem_reply
+from logitd.server.routing import Route, Shortcuts
+from logitd.server.service import Service
+from logitd.settings import Settings
+
+_MOST_SHORTCUTS = 50_000
+_log = logging.getLogger(__name__)
+
+
+class App(FastAPI):
+    """FastAPI routes each scoring path once. Later calls to it go straight to the route, at a third of the cost."""
+
+    def __init__(self, service: Service, groups: dict[str, list[Route]]) -> None:
+        super().__init__(title="logitd", docs_url=None, redoc_url=None, lifespan=lambda _: service.running())
+        self.service, self.groups = service, groups
+        self._shortcuts: Shortcuts = {}
+        self._id_prefix, self._ids = os.urandom(6).hex().encode(), count(1)
+        for routes in groups.values():
+            for route in routes:
+                self._add(route)
+
+    def _add(self, route: Route) -> None:
+        async def endpoint(request: Request) -> Response:
+            reply = await self._answer(route, Call(request.scope, request.receive, request.path_params))
+            if route.scores and reply.status == 200:
+                if len(self._shortcuts) >= _MOST_SHORTCUTS:
+                    self._shortcuts.clear()
+                self._shortcuts[request.scope["path"]] = (route, request.path_params)
+            return reply.response()
+
+        self.add_api_route(route.path, endpoint, methods=[route.method])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        shortcut = self._shortcuts.get(scope["path"]) if scope.get("method") == "POST" else None
+        if shortcut is None:
+            await super().__call__(scope, receive, send)
+            return
+        status, body, headers = await self._answer(shortcut[0], Call(scope, receive, shortcut[1]))
+        headers.append((b"content-length", b"%d" % len(body)))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    async def _answer(self, route: Route, call: Call) -> Reply:
+        started = time.perf_counter()
+        request_id = call.headers.get(b"x-request-id", b"")[:128] or b"%s-%x" % (self._id_prefix, next(self._ids))
+        try:
+            reply = await route.answer(self.service, call)
+        except Exception:
+            logs.log_crash(request_id.decode("latin-1"))
+            reply = route.refuse(crash())
+        reply.headers.append((b"x-request-id", request_id))
+        seconds = time.perf_counter() - started
+        if reply.status >= 400 or route.access == "admin":
+            facts = {"method": route.method, "route": route.path, "status": reply.status, "seconds": round(seconds, 6)}
+            _log.info("request", extra={"request_id": request_id.decode("latin-1"), **facts})
+        return reply
+
+    def openapi(self) -> dict[str, Any]:
+        """Build the document from the routes' own descriptions, since they take their requests raw."""
+        if self.openapi_schema is None:
+            paths: dict[str, Any] = {}
+            schemas: dict[str, Any] = {}
+            for group, routes in self.groups.items():
+                for route in routes:
+                    operation = route.about.operation(route.path, schemas) | {"tags": [group]}
+                    operation["security"] = [] if route.access == "open" else [{"token": []}, {}]
+                    paths.setdefault(route.path, {})[route.method.lower()] = operation
+            self.openapi_schema = {
+                "openapi": "3.1.0",
+                "info": {"title": "logitd", "version": version("logitd")},
+                "paths": paths,
+                "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+            }
+        return self.openapi_schema
+
+
+def create_app(settings: Settings, signal: mmap.mmap | None = None) -> App:
+    """Make the application. Workers of one server share a `signal`."""
+    groups: dict[str, list[Route]] = {"scoring": scoring.routes, "training": training.routes, "models": models.routes}
+    app = App(Service(settings, signal or new_signal()), groups)
+    app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
+    app.add_api_route("/docs", _swagger)
+    app.add_exception_handler(HTTPException, _no_such_route)
+    return app
+
+
+async def _swagger() -> Response:
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="logitd",
+        swagger_js_url="docs/assets/swagger-ui-bundle.js",
+        swagger_css_url="docs/assets/swagger-ui.css",
+        swagger_favicon_url="docs/assets/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    code = "method_not_allowed" if error.status_code == 405 else "no_such_route"
+    detail = f"There is no route {request.method} at this path; /docs lists the routes."
+    response = problem_reply(problem(error.status_code, detail, code)).response()
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,65 @@
+"""A request and a reply, as thin as ASGI allows: Starlette's own cost more than scoring a row does."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+import orjson
+from starlette.responses import Response
+from starlette.types import Receive, Scope
+
+from logitd.errors import InvalidInputError, quoted
+
+Headers = list[tuple[bytes, bytes]]
+JSON = (b"content-type", b"application/json")
+_LISTS = {"features", "ignore", "nullable", "categorical", "case_sensitive", "reference", "terms", "keep"}
+
+
+class Call:
+    """A request."""
+
+    __slots__ = ("headers", "path", "receive", "scope")
+
+    def __init__(self, scope: Scope, receive: Receive, path: Mapping[str, str]) -> None:
+        self.scope, self.receive, self.path = scope, receive, path
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+
+    def header(self, name: bytes) -> str:
+        """Return a header, or the empty string."""
+        return self.headers.get(name, b"").decode("latin-1")
+
+    def query(self) -> dict[str, Any]:
+        """Return the query. A list may be given in several pieces; anything else, only once."""
+        query: dict[str, Any] = {}
+        if text := self.scope["query_string"]:
+            for name, value in parse_qsl(text.decode(errors="replace"), keep_blank_values=True):
+                if query.get(name, value) != value and name not in _LISTS:
+                    raise InvalidInputError(
+                        f"The option {quoted(name)} is given twice; give it once.", "invalid_option"
+                    )
+                query[name] = f"{query[name]},{value}" if name in query and name in _LISTS else value
+        return query
+
+
+class Reply(NamedTuple):
+    """A whole response."""
+
+    status: int
+    body: bytes
+    headers: Headers
+
+    def response(self) -> Response:
+        """Hand the reply to FastAPI."""
+        response = Response(self.body, self.status)
+        response.raw_headers += self.headers
+        return response
+
+
+def json_reply(content: Any, status: int = 200, headers: Headers | None = None) -> Reply:
+    """Encode a reply."""
+    return Reply(status, orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), [JSON, *(headers or ())])
+
+
+def version_header(version: int) -> tuple[bytes, bytes]:
+    """Name the version that a reply is about."""
+    return b"logitd-version", b"%d" % version

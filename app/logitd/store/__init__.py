@@ -1,0 +1,1 @@
+"""Versions and releases, in a folder or a bucket."""

@@ -1,0 +1,111 @@
+"""Named bytes: all that the store asks of a folder or a bucket."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from logitd.errors import StoreError
+
+
+class Blobs(Protocol):
+    """Keys are relative paths with forward slashes. A write is durable and whole once it returns."""
+
+    def read(self, key: str) -> bytes | None:
+        """Return the bytes, or None if there are none."""
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write, unless the key exists. Say whether it wrote."""
+
+    def replace(self, key: str, data: bytes) -> None:
+        """Write over whatever is there."""
+
+    def keys(self, prefix: str) -> list[str]:
+        """List everything under a folder."""
+
+    def delete(self, key: str) -> None:
+        """Remove a key, if it exists."""
+
+
+class Folder:
+    """Blobs as files. Each is written beside its place, synced, and then linked or renamed into it."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @contextmanager
+    def _explaining(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"The store cannot be {action}: {error.strerror or error}.") from error
+
+    def read(self, key: str) -> bytes | None:
+        with self._explaining("read"), suppress(FileNotFoundError):
+            return (self._root / key).read_bytes()
+        return None
+
+    def create(self, key: str, data: bytes) -> bool:
+        with self._staged(key, data) as staged:
+            try:
+                os.link(staged, self._root / key)
+            except FileExistsError:
+                return False
+        return True
+
+    def replace(self, key: str, data: bytes) -> None:
+        with self._staged(key, data) as staged:
+            staged.replace(self._root / key)
+
+    @contextmanager
+    def _staged(self, key: str, data: bytes) -> Iterator[Path]:
+        folder = (self._root / key).parent
+        with self._explaining("written"):
+            _make_folder(folder)
+            staged = folder / f".{os.urandom(8).hex()}.tmp"
+            try:
+                with staged.open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                yield staged
+            finally:
+                staged.unlink(missing_ok=True)
+            _sync(folder)
+
+    def keys(self, prefix: str) -> list[str]:
+        def unless_absent(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                raise error
+
+        start = self._root / prefix
+        with self._explaining("read"):
+            return [
+                f"{prefix}{folder.removeprefix(str(start))}/{name}"
+                for folder, _, names in os.walk(start, onerror=unless_absent)
+                for name in names
+                if not name.startswith(".")
+            ]
+
+    def delete(self, key: str) -> None:
+        with self._explaining("written"):
+            (self._root / key).unlink(missing_ok=True)
+        if key.count("/") > 2:
+            with suppress(OSError):  # a version's folder goes with its last file
+                (self._root / key).parent.rmdir()
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,119 @@
+"""A model is a log: numbered, create-only events, from which its versions and releases follow."""
+
+import secrets
+import zlib
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+import orjson
+from pydantic import Field
+
+from logitd.errors import DamagedRecordError
+from logitd.features.kinds import Record
+
+FORMAT = 1
+
+
+class Synopsis(Record):
+    """Enough of a version to list it without opening its files."""
+
+    target: str
+    method: str
+    rows: int | float | None = None
+    coefficients: int
+    auc: float | None = None
+    log_loss: float | None = None
+    warnings: int = 0
+
+
+class Event(Record):
+    """One change. `add` stores a version and may release it; `delete` without a version removes them all."""
+
+    kind: Literal["add", "release", "rollback", "delete"]
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    version: int | None = None
+    threshold: float | None = None
+    live: bool = False
+    folder: str = Field("", pattern=r"^[a-z0-9]*$")
+    checksums: dict[str, int] = {}
+    """The CRC-32 of each of the version's files."""
+    synopsis: Synopsis | None = None
+
+    def to_bytes(self) -> bytes:
+        """Write the event with its format and its checksum."""
+        content = self.model_dump(mode="json")
+        return orjson.dumps({"format": FORMAT, "checksum": _checksum(content), "event": content}) + b"\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes | None, key: str) -> "Event":
+        """Read an event."""
+        try:
+            stored = orjson.loads(data or b"")
+            if stored["format"] != FORMAT:
+                raise DamagedRecordError(f"The record {key} is in a newer format; upgrade logitd to read it.")
+            if stored["checksum"] == _checksum(stored["event"]):
+                return cls.model_validate(stored["event"])
+        except (ValueError, LookupError, TypeError):
+            pass
+        raise damaged(key, data)
+
+
+def damaged(key: str, data: bytes | None) -> DamagedRecordError:
+    """Describe a record that cannot be trusted."""
+    return DamagedRecordError(
+        f"The record {key} is {'missing' if data is None else 'damaged'}; restore it from a backup."
+    )
+
+
+def _checksum(content: object) -> int:
+    return zlib.crc32(orjson.dumps(content, option=orjson.OPT_SORT_KEYS))
+
+
+class Release(NamedTuple):
+    """A version and the threshold that it is served with. None leaves that to the server's setting."""
+
+    version: int
+    threshold: float | None
+
+
+@dataclass(frozen=True)
+class History:
+    """A model after some events."""
+
+    events: tuple[Event, ...] = ()
+    versions: dict[int, Event] = field(default_factory=dict)
+    """The event that added each version that still exists."""
+    releases: tuple[Release, ...] = ()
+    """The live one last. A rollback takes it off."""
+    live_since: datetime | None = None
+    last_version: int = 0
+
+    @property
+    def live(self) -> Release | None:
+        """The release in force."""
+        return self.releases[-1] if self.releases else None
+
+    def after(self, event: Event) -> "History":
+        """Apply an event."""
+        versions, releases, last = self.versions, self.releases, self.last_version
+        if event.kind == "add" and event.version is not None:
+            versions, last = {**versions, event.version: event}, event.version
+        if event.live and event.version is not None:
+            releases = (*releases, Release(event.version, event.threshold))
+        if event.kind == "rollback":
+            releases = releases[:-1]
+        if event.kind == "delete":
+            versions = {number: added for number, added in versions.items() if event.version not in (None, number)}
+            left = [release for release in releases if release.version in versions]
+            releases = tuple(release for at, release in enumerate(left) if not at or release != left[at - 1])
+        since = self.live_since if releases[-1:] == self.releases[-1:] else event.time
+        return replace(
+            self,
+            events=(*self.events, event),
+            versions=versions,
+            releases=releases,
+            live_since=since,
+            last_version=last,
+        )
