@@ -1,0 +1,1 @@
+"""Measures logitd beside its peers. `docs/performance.md` gives the method."""
