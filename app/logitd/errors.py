@@ -91,7 +91,7 @@ class Limit(NamedTuple):
         """Refuse a size that is past it."""
         if size > self.most:
             raise TooLargeError(
-                f"The data is larger than {self.most:,} bytes when unpacked, the limit {self.setting}; "
+                f"The data is larger than {self.most:,} bytes (counted uncompressed), the limit {self.setting}; "
                 "send less at a time, or raise the limit."
             )
 

@@ -17,6 +17,8 @@ def split_names(value: Any) -> Any:
     """Split a comma-separated list, in which a name that holds a comma is put in double quotes."""
     if isinstance(value, Mapping):
         return [f"{column}:{level}" for column, level in value.items()]
+    if type(value) is int:
+        return [value]
     if not isinstance(value, str):
         return value.tolist() if hasattr(value, "tolist") else value
     try:
@@ -59,6 +61,15 @@ def _threshold(value: Any) -> float | str:
     raise ValueError(f"it must be {_POLICIES}")
 
 
+def _spelt_out(value: Any) -> Any:
+    names = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "colon": ":", "space": " "}
+    return names.get(str(value), value)
+
+
+def _mark(value: Any) -> Any:
+    return {".": "point", ",": "comma"}.get(str(value), value)
+
+
 Names = Annotated[list[str], BeforeValidator(split_names)]
 Strength = Annotated[float | Literal["auto"], BeforeValidator(_penalty)]
 Probability = Annotated[
@@ -90,6 +101,19 @@ class Options(BaseModel):
 
 class ReadOptions(Options):
     """What settles a file that could be read in more than one way."""
+
+    sheet: Annotated[str | None, BeforeValidator(str)] = None
+    """A workbook's sheet, by name or counting from 1; by default the first."""
+    encoding: str | None = None
+    """A text file's encoding, if not UTF-8, UTF-16 or Windows-1252."""
+    separator: Annotated[Literal[",", ";", "\t", "|", ":", " "] | None, BeforeValidator(_spelt_out)] = None
+    """What parts a text file's cells: comma, semicolon, tab, pipe, colon or space."""
+    decimal: Annotated[Literal["point", "comma"] | None, BeforeValidator(_mark)] = None
+    """The decimal mark: point or comma."""
+    header: bool | None = None
+    """Whether the first line is the header (true) or data (false)."""
+    skip_lines: Annotated[list[Annotated[int, Field(ge=1, lt=2**62)]], BeforeValidator(split_names)] = []
+    """Lines to drop, as an editor numbers them: a row of units or totals."""
 
 
 class VersionOptions(Options):

@@ -1,16 +1,20 @@
 """What the commands do."""
 
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import orjson
 
 from logitd.cli import printing
-from logitd.errors import HeldError
+from logitd.cli.progress import progress_bar
+from logitd.errors import DamagedRecordError, HeldError
+from logitd.notices import Notice
+from logitd.options import EvaluateOptions, ScoreOptions, VersionOptions
 from logitd.settings import Settings, read_settings
 from logitd.store.store import Store, check_name, open_store
-from logitd.training import pipeline
+from logitd.tables.reader import opened
 
 
 class Place(NamedTuple):
@@ -36,13 +40,76 @@ def show(content: Any, readable: Callable[[Any], None], *, as_json: bool) -> Non
         readable(content)
 
 
+def _source(table: str) -> Any:
+    return sys.stdin.buffer if table == "-" else table
+
+
 def train(place: Place, table: str, options: dict[str, Any], *, as_json: bool) -> None:
     """Fit and store. A version that is held back is shown all the same."""
-    context = pipeline.Context(place.settings, place.store.live_record(place.name))
-    model, promote = pipeline.train(table, None, options, context)
+    from logitd.training import pipeline
+
+    with progress_bar() as progress:
+        context = pipeline.Context(place.settings, place.store.live_record(place.name), progress)
+        model, promote = pipeline.train(_source(table), None, options, context)
     try:
         report = place.store.add(place.name, model, promote)
     except HeldError as error:
         show(error.report, printing.report, as_json=as_json)
         raise
     show(report, printing.report, as_json=as_json)
+
+
+def predict(place: Place, table: str, output: str, options: dict[str, Any]) -> None:
+    """Score a file. Each kind of warning is shown once for a column, however many pieces raise it."""
+    from logitd.cli.predicting import scored_frames, write_frames
+
+    parsed = ScoreOptions.parse(options)
+    model = place.store.load(place.name, parsed.version)
+    warnings: dict[tuple[str, ...], list[Notice]] = {}
+
+    def warn(entry: Notice) -> None:
+        warnings.setdefault((entry["code"], *entry["columns"]), []).append(entry)
+
+    with opened(_source(table)) as file, progress_bar() as progress:
+        size = file.seek(0, os.SEEK_END)
+
+        def frames() -> Iterator[Any]:
+            for frame in scored_frames(model, file, parsed, warn):
+                progress("scoring", file.tell() / size)
+                yield frame
+
+        write_frames(frames(), output)
+    for first, *later in warnings.values():
+        again = " More follow later in the file." if later and first["code"] != "skipped_lines" else ""
+        print(printing.plain(f"logitd: warning: {first['message']}{again}"), file=sys.stderr)
+
+
+def evaluate(place: Place, table: str, options: dict[str, Any], *, as_json: bool) -> None:
+    """Show quality and drift on a table."""
+    from logitd.evaluation.evaluate import evaluate
+
+    model = place.store.load(place.name, EvaluateOptions.parse(options).version)
+    with progress_bar() as progress:
+        progress("evaluating", 0.1)
+        evaluation = evaluate(model, _source(table), None, options, place.settings)
+    show({"model": place.name, "version": model.report["version"], **evaluation}, printing.evaluation, as_json=as_json)
+
+
+def report(place: Place, options: dict[str, Any], *, as_json: bool) -> None:
+    """Show a version's report."""
+    show(place.store.load(place.name, VersionOptions.parse(options).version).report, printing.report, as_json=as_json)
+
+
+def models(store: Store, *, as_json: bool) -> None:
+    """List the models."""
+    rows: list[dict[str, Any]] = []
+    for name, length in sorted(store.log_lengths().items()):
+        try:
+            history = store.history(name, length)
+        except DamagedRecordError as error:
+            rows.append({"name": name, "version": None, "fault": str(error)})
+            continue
+        if history.versions:
+            live = next((entry for entry in store.versions(history) if entry["live"]), {"version": None})
+            rows.append({"name": name, **live, "versions": len(history.versions)})
+    show({"models": rows}, printing.models, as_json=as_json)

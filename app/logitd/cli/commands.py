@@ -5,12 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from logitd.cli.flags import given, with_flags
-from logitd.options import TrainOptions
+from logitd.options import EvaluateOptions, ScoreOptions, TrainOptions, VersionOptions
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 StoreFlag = Annotated[str | None, typer.Option("--store", help="The store; by default LOGITD_STORE or models.")]
 ModelFlag = Annotated[str | None, typer.Option("--model", "-m", help="The model's name; by default default.")]
+TableArgument = Annotated[str, typer.Argument(help="A file, or - for standard input.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -37,9 +38,52 @@ def serve(
 @app.command()
 @with_flags(TrainOptions)
 def train(
-    table: str, model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any
+    table: TableArgument, model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any
 ) -> None:
     """Fit a table, and store and release the new version."""
     from logitd.cli import actions
 
     actions.train(actions.Place.of(store, model), table, given(options), as_json=as_json)
+
+
+@app.command()
+@with_flags(ScoreOptions)
+def predict(
+    table: TableArgument,
+    output: Annotated[str, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl, .parquet or .arrow file.")] = "-",
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    **options: Any,
+) -> None:
+    """Score a file of any size, and write its columns with probability and label."""
+    from logitd.cli import actions
+
+    actions.predict(actions.Place.of(store, model), table, output, given(options))
+
+
+@app.command()
+@with_flags(EvaluateOptions)
+def evaluate(
+    table: TableArgument, model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any
+) -> None:
+    """Measure a model's quality and drift on a table."""
+    from logitd.cli import actions
+
+    actions.evaluate(actions.Place.of(store, model), table, given(options), as_json=as_json)
+
+
+@app.command()
+@with_flags(VersionOptions)
+def report(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any) -> None:
+    """Show a version's report."""
+    from logitd.cli import actions
+
+    actions.report(actions.Place.of(store, model), given(options), as_json=as_json)
+
+
+@app.command()
+def models(store: StoreFlag = None, as_json: JsonFlag = False) -> None:
+    """List the models in the store."""
+    from logitd.cli import actions
+
+    actions.models(actions.Place.of(store, None).store, as_json=as_json)

@@ -1,11 +1,16 @@
 """Reports as text for people. Users' names and levels are only ever text: no markup, no escape codes."""
 
+import math
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from logitd.model.report import Figure, Quality, Report
 from logitd.notices import Notice
+
+if TYPE_CHECKING:
+    from logitd.evaluation.evaluate import Evaluation
 
 
 def plain(value: object) -> str:
@@ -18,8 +23,15 @@ def number(value: Figure, digits: int = 4) -> str:
     return "-" if value is None else f"{value:.{digits}g}"
 
 
+def _near_one(value: Figure) -> str:
+    """Round a ratio, keeping two digits of its distance from 1."""
+    return number(
+        value, 4 if value is None or value == 1 else min(max(2 - math.floor(math.log10(abs(value - 1))), 4), 12)
+    )
+
+
 def _interval(ends: list[Figure] | None) -> str:
-    return "-" if ends is None else f"{number(ends[0])} to {number(ends[1])}"
+    return "-" if ends is None else f"{_near_one(ends[0])} to {_near_one(ends[1])}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -61,7 +73,7 @@ def report(described: Report) -> None:
             (
                 row["term"],
                 *(number(row["estimate"]), number(row["std_error"]), number(row["p_value"], 2)),
-                *(number(row["odds_ratio"]), _interval(row["odds_ratio_ci"])),
+                *(_near_one(row["odds_ratio"]), _interval(row["odds_ratio_ci"])),
             )
             for row in described["coefficients"]
         ),
@@ -79,3 +91,33 @@ def report(described: Report) -> None:
             ),
         )
     warnings(described["warnings"])
+
+
+def evaluation(found: "Evaluation") -> None:
+    """Print quality and drift."""
+    print(f"Model {found['model']}, version {found['version']}, on {found['rows']:,} rows")
+    if "auc" in found:
+        quality(found)
+    if drift := found["drift"]:
+        print()
+        shifts = [*((entry["feature"], entry) for entry in drift["features"]), ("(the score)", drift["score"])]
+        rows = ((name, f"{shift['psi']:.3f}", number(shift["p_value"], 2), shift["level"]) for name, shift in shifts)
+        table(("drift", "PSI", "p", "level"), rows)
+    warnings(found["warnings"])
+
+
+def models(listing: dict[str, list[dict[str, Any]]]) -> None:
+    """Print the list of models."""
+    if not listing["models"]:
+        print("The store has no models; add one with logitd train.")
+        return
+    table(
+        ("model", "live", "versions", "target", "threshold", "AUC"),
+        (
+            (
+                *(row["name"], row["version"] or "-", row.get("versions", "damaged"), row.get("target", "-")),
+                *(number(row.get("threshold")), number(row.get("auc"), 3)),
+            )
+            for row in listing["models"]
+        ),
+    )

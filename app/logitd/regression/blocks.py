@@ -31,6 +31,11 @@ class Block(NamedTuple):
         """Select rows."""
         return Block(self.design.take(rows), self.outcomes[rows], taken(self.weights, rows), taken(self.factors, rows))
 
+    def copies(self) -> Array:
+        """Return how many rows each stands for: its weight, less the part that comes from sampling."""
+        weights = self.weighted(np.ones(len(self.outcomes)))
+        return weights if self.factors is None else weights / self.factors
+
     def weighted(self, values: Array) -> Array:
         """Multiply a value per row by the row's weight."""
         return values if self.weights is None else values * self.weights

@@ -27,15 +27,15 @@ class _Jeffreys(Objective):
     def at(self, coefficients: Array, *, hessian: bool) -> Point:
         point = super().at(coefficients, hessian=True)
         assert point.hessian is not None
-        sign, log_determinant = np.linalg.slogdet(point.hessian)
-        if sign <= 0 or point.hessian.diagonal().min() < 1e-200:
+        if point.hessian.diagonal().min() < 1e-200 or linear.is_singular(point.hessian):
             return Point(math.inf, point.gradient, point.hessian, point.worst_miss)
         problem = self.problem
         inverse = np.zeros((problem.layout.size,) * 2)
         inverse[np.ix_(self.free, self.free)] = linear.invert(point.hessian)
         pull = problem.source.total(partial(_pull, problem.layout, problem.centre, self.expand(coefficients), inverse))
         gradient = point.gradient + pull[self.free]
-        return Point(point.value - float(log_determinant) / 2, gradient, point.hessian, point.worst_miss)
+        log_determinant = float(np.linalg.slogdet(point.hessian)[1])
+        return Point(point.value - log_determinant / 2, gradient, point.hessian, point.worst_miss)
 
 
 def _pull(layout: Layout, centre: Array, theta: Array, inverse: Array, block: Block) -> Array:
@@ -44,6 +44,11 @@ def _pull(layout: Layout, centre: Array, theta: Array, inverse: Array, block: Bl
     log_odds = layout.times(design, theta)
     leverages = block.weighted(RowFit.of(log_odds, block.outcomes).variances()) * layout.quadratic_form(design, inverse)
     return layout.transpose_times(design, leverages * np.tanh(log_odds / 2) / 2)
+
+
+def _rounding(information: Array) -> float:
+    """Estimate the log-determinant's rounding error. Nearly collinear terms raise it above the last steps' gains."""
+    return float(np.finfo(float).eps * (linear.invert(information).diagonal() @ information.diagonal()))
 
 
 def firth(problem: Problem, among: Indices | None = None) -> Fit:
@@ -55,10 +60,15 @@ def firth(problem: Problem, among: Indices | None = None) -> Fit:
     curvature, stop = point.hessian, Stop.OUT_OF_ITERATIONS
     for iteration in range(1, _MOST_ITERATIONS + 1):
         assert curvature is not None and point.hessian is not None
+        if math.isinf(point.value):
+            stop = Stop.STUCK
+            break
         if model_step(objective, coefficients, point.gradient, point.hessian)[1] <= 1e-16 * problem.weight:
             return Fit.at(plain, coefficients, iteration)
         step, decrement = model_step(objective, coefficients, point.gradient, curvature)
         found = search(objective, coefficients, point, step, decrement, hessian=True)
+        if (found is None or found[1].value >= point.value) and decrement <= _rounding(point.hessian):
+            return Fit.at(plain, coefficients, iteration)
         if found is None:
             stop = Stop.STUCK
             break

@@ -10,7 +10,7 @@ from logitd.regression import linear
 from logitd.regression.newton import Start, newton, rough_newton
 from logitd.regression.objective import Objective, Penalty
 from logitd.regression.problem import Problem
-from logitd.regression.separation import Separation, one_class_levels
+from logitd.regression.separation import Separation, collapse, one_class_levels
 from logitd.regression.solution import Solution, Stop
 
 SEPARATION_PENALTY = Penalty(l2=0.16)
@@ -66,13 +66,22 @@ def maximum_likelihood(
     if separation is None:
         objective = Objective.of(problem, penalty, among)
         start = _warm_start(objective, near)
-        solution = newton(objective, start)
+        solution = _solve(objective, start)
         if start is not None and solution.stop is not Stop.CONVERGED:
-            solution = newton(objective)  # a far start can look like separation
+            solution = _solve(objective, None)  # a far start can look like separation
         if solution.stop is not Stop.SEPARATED:
             return Fit(objective, solution.converged())
         separation = solution.separation or Separation(objective.free[1:], problem.weight)
     return replace(maximum_likelihood(problem, SEPARATION_PENALTY, near, among), separation=separation)
+
+
+def _solve(objective: Objective, start: Start | None) -> Solution:
+    solution = newton(objective, start)
+    if objective.penalty or solution.separation:
+        return solution
+    # On a singular Hessian the steps are noise, so the solver can stop for any reason, convergence included.
+    separation = collapse(objective, solution.hessian)
+    return solution if separation is None else replace(solution, stop=Stop.SEPARATED, separation=separation)
 
 
 def penalty_path(problem: Problem, penalties: Iterable[Penalty]) -> Iterator[Array]:

@@ -7,6 +7,7 @@ from logitd.arrays import Array, Indices
 # A term is aliased when the earlier ones explain all but this share of its variance. Sums of squares carry
 # rounding errors of about 1e-14, so the line cannot be drawn much finer.
 _ALIASED_SHARE = 1e-11
+_ROUNDING_SHARE = 1e-13
 _PANEL = 64
 
 
@@ -32,6 +33,14 @@ def invert(matrix: Array, damping: float = 0.0) -> Array:
     scaled, scale = _unit_diagonal(matrix, damping)
     inverse: Array = np.linalg.inv(scaled) * scale * scale[:, None]
     return inverse
+
+
+def is_singular(matrix: Array) -> bool:
+    """Whether some direction of a positive semi-definite matrix holds nothing but rounding error."""
+    try:
+        return not np.linalg.cholesky(_unit_diagonal(matrix)[0]).diagonal().min() ** 2 > _ROUNDING_SHARE
+    except np.linalg.LinAlgError:
+        return True
 
 
 def whitening(covariance: Array) -> Array:

@@ -6,12 +6,15 @@ from functools import partial
 import numpy as np
 
 from logitd.arrays import Array, Indices
+from logitd.regression import linear
 from logitd.regression.blocks import Block
 from logitd.regression.design import Layout
+from logitd.regression.objective import Objective
 from logitd.regression.problem import Problem, centred
 
 # Under separation an exact Newton step moves some row's log-odds by about 1 for ever; near a maximum, by nothing.
 _RUNAWAY_MOVE = 0.5
+_VANISHED_SHARE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +23,7 @@ class Separation:
 
     positions: Indices
     rows: float | None
-    """The weight of those rows; None if each position is a level whose own rows are all of one class."""
+    """How many rows those are; None if each position is a level whose own rows are all of one class."""
 
 
 def one_class_levels(problem: Problem, among: Indices | None = None) -> Separation | None:
@@ -39,7 +42,7 @@ def runaway(problem: Problem, step: Array) -> Separation | None:
     # The moves' sum of squares bounds the largest, which nearly always spares the pass over the rows.
     if step @ problem.moments.gram @ step < _RUNAWAY_MOVE**2 * problem.moments.lightest:
         return None
-    rows = problem.source.total(partial(_moved_weight, problem.layout, problem.centre, step))
+    rows = problem.source.total(partial(_moved_rows, problem.layout, problem.centre, step))
     if not rows:
         return None
     reach = np.abs(step) * problem.spreads
@@ -47,6 +50,17 @@ def runaway(problem: Problem, step: Array) -> Separation | None:
     return Separation(largest_first[reach[largest_first] > 0.05 * reach.max()], rows)
 
 
-def _moved_weight(layout: Layout, centre: Array, step: Array, block: Block) -> float:
+def collapse(objective: Objective, hessian: Array) -> Separation | None:
+    """Find rows that a long step threw so far out that the Hessian has lost them, and no later step moves them."""
+    if not linear.is_singular(hessian):
+        return None
+    problem = objective.problem
+    axes = linear.whitening(objective.restrict(problem.moments.gram) / problem.weight)
+    variances, directions = np.linalg.eigh(axes.T @ hessian @ axes)
+    vanished = variances <= _VANISHED_SHARE * variances[-1]
+    return runaway(problem, objective.expand(axes @ directions[:, vanished].sum(axis=1)))
+
+
+def _moved_rows(layout: Layout, centre: Array, step: Array, block: Block) -> float:
     moves = np.abs(layout.times(centred(block.design, centre), step))
-    return float(block.weighted((moves > _RUNAWAY_MOVE).astype(float)).sum())
+    return float(block.copies() @ (moves > _RUNAWAY_MOVE))

@@ -37,7 +37,8 @@ def search(
         trial = coefficients + length * step
         reached = objective.at(trial, hessian=hessian)
         if reached.worst_miss > allowed_miss:
-            length *= min(0.5, allowed_miss / reached.worst_miss)
+            # Cutting in proportion would crawl, when the row that crosses over starts far out on its own side.
+            length *= 0.25 if reached.worst_miss > 2 * allowed_miss else 0.5
         elif reached.value + objective.kink(trial) <= ceiling - 1e-4 * length * decrement:
             return trial, reached
         else:

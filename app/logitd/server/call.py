@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
+import numpy as np
 import orjson
+from pydantic_core import to_json
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
@@ -12,7 +14,7 @@ from logitd.errors import InvalidInputError, quoted
 
 Headers = list[tuple[bytes, bytes]]
 JSON = (b"content-type", b"application/json")
-_LISTS = {"features", "ignore", "nullable", "categorical", "case_sensitive", "reference", "terms", "keep"}
+_LISTS = {"features", "ignore", "nullable", "categorical", "case_sensitive", "reference", "terms", "keep", "skip_lines"}
 
 
 class Call:
@@ -55,9 +57,18 @@ class Reply(NamedTuple):
         return response
 
 
+def encode(content: Any) -> bytes:
+    """Write JSON."""
+    try:
+        return orjson.dumps(content, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError:
+        # An echoed cell or a label may be an integer of over 64 bits.
+        return to_json(content, fallback=np.ndarray.tolist, inf_nan_mode="null")
+
+
 def json_reply(content: Any, status: int = 200, headers: Headers | None = None) -> Reply:
     """Encode a reply."""
-    return Reply(status, orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), [JSON, *(headers or ())])
+    return Reply(status, encode(content), [JSON, *(headers or ())])
 
 
 def version_header(version: int) -> tuple[bytes, bytes]:

@@ -4,12 +4,11 @@ from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any, NotRequired
 
-import orjson
 from typing_extensions import TypedDict
 
 from logitd import errors
 from logitd.model.report import Report
-from logitd.server.call import Headers, Reply, version_header
+from logitd.server.call import Headers, Reply, encode, version_header
 
 _STATUSES: dict[type, int] = {
     errors.InvalidInputError: 422,
@@ -21,7 +20,7 @@ _STATUSES: dict[type, int] = {
     errors.BusyError: 429,
     errors.StoreError: 503,
 }
-_BY_CODE = {"forbidden": 403, "not_ready": 503, "job_crashed": 503, "shutting_down": 503}
+_BY_CODE = {"forbidden": 403, "not_acceptable": 406, "not_ready": 503, "job_crashed": 503, "shutting_down": 503}
 
 
 class Cell(TypedDict):
@@ -92,4 +91,4 @@ def problem_headers(described: Problem) -> Headers:
 def problem_reply(described: Problem) -> Reply:
     """Encode a problem."""
     headers = [(b"content-type", b"application/problem+json"), *problem_headers(described)]
-    return Reply(described["status"], orjson.dumps(described), headers)
+    return Reply(described["status"], encode(described), headers)

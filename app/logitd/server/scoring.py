@@ -2,22 +2,25 @@
 
 import asyncio
 import io
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 from logitd.errors import InvalidInputError, listed
 from logitd.features.encoder import Findings
+from logitd.model.model import Explanation
 from logitd.options import ScoreOptions
-from logitd.server import schemas
+from logitd.server import formats, schemas
 from logitd.server.bodies import SMALL_BYTES
-from logitd.server.call import Call, Reply, json_reply
+from logitd.server.call import JSON, Call, Reply, encode
 from logitd.server.catalog import Served
 from logitd.server.describe import About
 from logitd.server.forms import unpacked
 from logitd.server.routing import Routes, at_root_and_by_name
 from logitd.server.service import Service
-from logitd.tables.json_text import is_json, parse_json
-from logitd.tables.reader import Document, Reading, read_file
+from logitd.tables.json_text import Document, is_json, parse_json
+from logitd.tables.reader import read_data
+from logitd.tables.reading import Reading
 from logitd.tables.records import column_of, read_records
 from logitd.tables.rows import Rows
 from logitd.tables.spelling import require_names
@@ -30,76 +33,119 @@ routes = Routes()
 async def _handle(action: Action, service: Service, call: Call) -> Reply:
     body, query = await service.bodies.read(call, service.score_limit), call.query()
     options = ScoreOptions.parse(query) if query else _DEFAULTS
-    served = await service.served(call, options.version)
-    if len(body) <= SMALL_BYTES and action != "explain" and is_json(body):
-        return _from_json(action, served, parse_json(body, service.settings.max_json_depth), query, options)
-    return await asyncio.to_thread(_from_file, action, service, served, call, body)
+    media = formats.negotiate(call.headers.get(b"accept", b""))
+    scoring = _Scoring(action, await service.served(call, options.version), media, query, options)
+    if len(body) <= SMALL_BYTES and media == formats.JSON and action != "explain" and is_json(body):
+        try:
+            content = parse_json(body, service.settings.max_json_depth)
+        except InvalidInputError:
+            content = None  # perhaps JSON Lines
+        if type(content) is dict and ("features" in content or "instances" in content):
+            return scoring.of_json(content)
+    return await asyncio.to_thread(scoring.of_file, service, call.header(b"content-type"), body)
 
 
-def _from_json(action: Action, served: Served, content: Any, query: dict[str, Any], options: ScoreOptions) -> Reply:
-    records, single = content, False
-    if type(content) is dict:
-        single = "features" in content
-        if single == ("instances" in content):
-            raise InvalidInputError(
-                'The JSON must hold either "features" (one row) or "instances" (many); its keys are '
-                f"{listed(list(content)) or 'none'}."
-            )
-        records = [content.pop("features")] if single else content.pop("instances")
-        if "version" in content:
-            raise InvalidInputError("The option version belongs in the query.", "invalid_option")
-        options = ScoreOptions.parse(query | content) if content else options
-    if isinstance(records, dict | str) or not hasattr(records, "__len__"):
-        raise InvalidInputError('"instances" must be an array of rows; for one row use "features".')
-    wanted = served.model.schema.wanted
-    kept = {name: column_of(records, name, wanted) for name in options.keep}
-    return _answer(action, served, read_records(records, wanted), options, kept, single=single)
+@dataclass(slots=True)
+class _Scoring:
+    """One request."""
 
+    action: Action
+    served: Served
+    media: str
+    query: dict[str, Any]
+    options: ScoreOptions
 
-def _from_file(action: Action, service: Service, served: Served, call: Call, body: bytes) -> Reply:
-    wanted = served.model.schema.wanted
-    with unpacked(io.BytesIO(body), call.header(b"content-type"), call.query()) as (file, query):
-        options = ScoreOptions.parse(query)
-        source = read_file(file, Reading.of(options, service.settings, wanted))
-    if isinstance(source, Document):
-        return _from_json(action, served, source.content, query, options)
-    with source.naming_lines():
-        rows = source.select(wanted)
-        kept = dict(
-            zip(options.keep, map(source.cells, require_names(options.keep, source.names, "keep")), strict=True)
-        )
-        return _answer(action, served, rows, options, kept, single=False)
+    def of_json(self, content: Any) -> Reply:
+        records, single = content, False
+        if type(content) is dict:
+            single = "features" in content
+            if single == ("instances" in content):
+                raise InvalidInputError(
+                    'The JSON must hold either "features" (one row) or "instances" (many); its keys are '
+                    f"{listed(list(content)) or 'none'}."
+                )
+            records = [content.pop("features")] if single else content.pop("instances")
+            if "version" in content:
+                raise InvalidInputError("The option version belongs in the query.", "invalid_option")
+            if content:
+                self.options = ScoreOptions.parse(
+                    self.query | {k: v for k, v in content.items() if v is not None or k not in self.query}
+                )
+        if isinstance(records, dict | str) or not hasattr(records, "__len__"):
+            raise InvalidInputError('"instances" must be an array of rows; for one row use "features".')
+        wanted = self.served.model.schema.wanted
+        kept = {name: column_of(records, name, wanted) for name in self.options.keep}
+        return self._answer(read_records(records, wanted), Findings(self.options.strict), kept, single=single)
 
+    def of_file(self, service: Service, content_type: str, body: bytes) -> Reply:
+        wanted = self.served.model.schema.wanted
+        # A single row of JSON Lines is told from a request by its line end.
+        body += b"\n" * (any(name in content_type for name in ("ndjson", "jsonl")) and is_json(body))
+        with unpacked(io.BytesIO(body), content_type, self.query) as (file, self.query):
+            self.options = options = ScoreOptions.parse(self.query)
+            depth = service.settings.max_json_depth
+            source = read_data(file, Reading(options, depth, service.score_limit, wanted, bool(options.keep)))
+        if isinstance(source, Document):
+            return self.of_json(source.content)
+        with source.naming_lines():
+            rows = source.select(wanted)
+            columns = require_names(options.keep, source.names, "keep")
+            kept = dict(zip(options.keep, map(source.cells, columns), strict=True))
+            return self._answer(rows, Findings(options.strict, notices=source.notices), kept, single=False)
 
-def _answer(
-    action: Action, served: Served, rows: Rows, options: ScoreOptions, kept: dict[str, list[Any]], *, single: bool
-) -> Reply:
-    model, findings = served.model, Findings(options.strict)
-    design = model.encoder.encode(rows, findings)
-    threshold = model.threshold if options.threshold is None else options.threshold
-    reply: dict[str, Any] = {"model": served.name, "version": served.version, "positive_class": model.classes[1]}
-    if action != "predict_proba":
-        reply["threshold"] = threshold
-    if action == "explain":
-        explanations = model.explanations(design, threshold)
-        reply |= explanations[0] if single else {"explanations": explanations}
-    elif single:
-        reply["probability"] = probability = model.probabilities(design).item()
-        if action == "classify":
-            reply["label"] = model.classes[probability > threshold]
-    else:
-        reply["probabilities"] = probabilities = model.probabilities(design)
-        if action == "classify":
-            reply["labels"] = model.labels(probabilities, threshold).tolist()
-    if kept:
-        reply["keep"] = {name: cells[0] for name, cells in kept.items()} if single else kept
-    if findings.notices:
-        reply["warnings"] = findings.notices
-    return json_reply(reply, headers=[served.header])
+    def _answer(self, rows: Rows, findings: Findings, kept: dict[str, list[Any]], *, single: bool) -> Reply:
+        served, action, model = self.served, self.action, self.served.model
+        design = model.encoder.encode(rows, findings)
+        threshold = model.threshold if self.options.threshold is None else self.options.threshold
+        scores: dict[str, Any]
+        single = single and self.media == formats.JSON
+        if action == "explain":
+            explanations = model.explanations(design, threshold)
+            scores = {**explanations[0]} if single else {"explanations": explanations}
+        elif single:
+            scores = {"probability": model.probabilities(design).item()}
+            if action == "classify":
+                scores["label"] = model.classes[scores["probability"] > threshold]
+        else:
+            scores = {"probabilities": model.probabilities(design)}
+            if action == "classify":
+                scores["labels"] = model.labels(scores["probabilities"], threshold)
+        if self.media != formats.JSON:
+            headers = [served.header, (b"logitd-threshold", repr(threshold).encode())]
+            return formats.table_reply(self.media, self._columns(scores, kept), findings.notices, headers)
+        reply: dict[str, Any] = {"model": served.name, "version": served.version, "positive_class": model.classes[1]}
+        if action != "predict_proba":
+            reply["threshold"] = threshold
+        reply |= scores
+        if kept:
+            reply["keep"] = {name: cells[0] for name, cells in kept.items()} if single else kept
+        if findings.notices:
+            reply["warnings"] = findings.notices
+        return Reply(200, encode(reply), [JSON, served.header])
+
+    def _columns(self, scores: dict[str, Any], kept: dict[str, list[Any]]) -> list[tuple[str, Any]]:
+        if self.media == formats.NPY and (kept or self.action == "explain"):
+            raise formats.refuse_for_npy("kept columns" if kept else "explanations")
+        if self.action != "explain":
+            return [*kept.items(), *zip(("probability", "label"), scores.values(), strict=False)]
+        rows: list[Explanation] = scores["explanations"]
+        figures = ("probability", "log_odds", "distance", "baseline")
+        return [
+            *kept.items(),
+            *((name, [dict(row)[name] for row in rows]) for name in figures),
+            *(
+                (name, [row["interval"] and row["interval"][end] for row in rows])
+                for end, name in enumerate(("lower", "upper"))
+            ),
+            *(
+                (f"contribution:{name}", [row["contributions"][name] for row in rows])
+                for name in self.served.model.explainer.names
+            ),
+        ]
 
 
 def _add(action: Action, summary: str, reply: Any) -> None:
-    about = About(summary, {200: reply}, ScoreOptions, schemas.ScoringRequest, takes_tables=True)
+    about = About(summary, {200: reply}, ScoreOptions, schemas.ScoringRequest, True, formats.TABLE_MEDIA)
     routes.add("POST", at_root_and_by_name(action), "score", about, scores=True)(partial(_handle, action))
 
 

@@ -7,8 +7,12 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+from typing_extensions import TypedDict
 
 from logitd.errors import (
     ConflictError,
@@ -31,6 +35,22 @@ from logitd.store.holding import harm
 _EVENT_KEY = re.compile(r"log/([a-z0-9_-]{1,64})/(\d{8})\.json")
 _MARKER = "changed"
 _SAMPLE = "sample"
+
+
+class VersionSummary(TypedDict):
+    """One version."""
+
+    version: int
+    live: bool
+    created: datetime
+    threshold: float
+    target: str
+    method: str
+    rows: int | float | None
+    coefficients: int
+    auc: float | None
+    log_loss: float | None
+    warnings: int
 
 
 def check_name(name: str) -> str:
@@ -110,6 +130,17 @@ class Store:
 
         return Model(self._record(name, history, release), details._replace(report=report), self._default_threshold)
 
+    def versions(self, history: History) -> list[VersionSummary]:
+        """Describe each version, with the threshold that it is served with."""
+        described: list[VersionSummary] = []
+        for number, added in history.versions.items():
+            release = find_release("", history, number)
+            threshold = self._default_threshold if release.threshold is None else release.threshold
+            synopsis: Any = added.synopsis.model_dump() if added.synopsis else {}
+            facts = {"version": number, "live": release is history.live, "created": added.time, "threshold": threshold}
+            described.append(facts | synopsis)
+        return described
+
     def live_record(self, name: str, history: History | None = None) -> ModelRecord | None:
         """Return the version that a new one follows. The shipped sample is followed by none."""
         history = history or self.history(name)
@@ -171,8 +202,8 @@ class Store:
         report = self.open(name, history, Release(version, added.threshold)).report
         if reason is not None:
             raise HeldError(
-                f"Version {version} of {quoted(name)} is stored but not live, since {reason}; send promote=true to "
-                "release it all the same, or use another model name.",
+                f"Version {version} of {quoted(name)} is stored but not live, since {reason}; ask for promote=true "
+                "(--promote) to release it all the same, or use another model name.",
                 report,
             )
         return report

@@ -1,62 +1,116 @@
 """A table held by Polars, from a file or from a frame."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from logitd.arrays import Array
-from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, LogitdError, quoted
 from logitd.parallel import map_blocks, row_blocks
+from logitd.tables.dates import holds_dates
+from logitd.tables.header import clean_name
 from logitd.tables.matrix import number_label
-from logitd.tables.numerals import Numerals, read_numerals
+from logitd.tables.numerals import Mark, Numerals, marks_shown, read_numerals
+from logitd.tables.reading import Reading, unreadable
 from logitd.tables.records import not_a_number
 from logitd.tables.rows import Text
-from logitd.tables.spelling import level_text, loose
+from logitd.tables.spelling import is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Table
 
 _FEW_CODES = 10
+_DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
 
 
 class FrameTable(Table):
     """Columns that have types of their own, as in JSON or a frame."""
 
-    def __init__(self, columns: Sequence[pl.Series], names: Sequence[str] | None) -> None:
+    typed_on_purpose = True
+    """Whether the source chose to make a column text."""
+    separator = ""
+
+    def __init__(self, columns: Sequence[pl.Series], names: Sequence[str] | None, mark: Mark | None = None) -> None:
         super().__init__(names, len(columns), len(columns[0]) if columns else 0)
         self.columns = list(columns)
+        self.clues: Sequence[pl.Series] = ()
+        """The first rows of the file, if this is a piece of it."""
+        self._mark = mark
         self._numerals: dict[int, Numerals] = {}
+        self._texts: dict[int, Text] = {}
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, mark: Mark | None = None) -> Self:
+        """Take a frame that a file held."""
+        return cls(frame.get_columns(), [clean_name(name) for name in frame.columns], mark)
 
     def numerals(self, column: int) -> Numerals:
         """Try a text column as numbers."""
         if column not in self._numerals:
-            self._numerals[column] = read_numerals(self.columns[column].cast(pl.String))
+            text = self.columns[column].cast(pl.String)
+            self._numerals[column] = read_numerals(text, self._mark, partial(self._settle_mark, column))
         return self._numerals[column]
 
+    def _settle_mark(self, column: int, cell: str) -> Mark:
+        """Decide what `1,234` or `1.234` means by the other columns."""
+        shown: set[Mark] = set()
+        for columns in (self.clues or [own.head(1000) for own in self.columns], self.columns):
+            shown = shown or set().union(*map(marks_shown, columns))
+        # Among commas that part the cells a point is hardly ever a thousands mark; among semicolons it often is.
+        if "." in cell and self.separator != ";" and "comma" not in shown:
+            return "point"
+        if len(shown) == 1 and not ("." in cell and self.separator == ","):
+            return shown.pop()
+        message = (
+            f"{quoted(cell)} may have a decimal mark or a thousands separator; say which mark is the decimal one with "
+            "decimal=point or decimal=comma"
+        )
+        row = (self.columns[column].cast(pl.String) == cell).arg_max()
+        raise InvalidCellsError([BadCell(row, self.names[column], message)], "ambiguous_number")
+
     def kind(self, column: int, *, strict: bool = True) -> Kind:
-        dtype = self._series(column).dtype
-        if dtype.is_numeric() or dtype == pl.Null:
-            return "number"
-        if dtype.is_temporal():
+        series = self._series(column)
+        if series.dtype.is_temporal() or (
+            (series.dtype.is_numeric() or series.dtype == pl.String) and holds_dates(series)
+        ):
             return "date"
-        return self._kind_of_text(column, strict) if dtype == pl.String else "category"
-
-    def _kind_of_text(self, column: int, strict: bool) -> Kind:
-        numerals = self.numerals(column)
-        if strict and numerals.has_stray_words():
-            raise self._not_numbers([column], "; correct it, or name the column in categorical or ignore")
-        if numerals.words.len() or numerals.are_codes():
+        if series.dtype.is_numeric() or series.dtype == pl.Null:
+            return "number"
+        if series.dtype != pl.String:
             return "category"
-        return "category" if self._quoted_on_purpose(numerals.values) else "number"
+        try:
+            return self._kind_of_text(column)
+        except InvalidCellsError:
+            if strict:
+                raise
+            return "category"
 
-    def _quoted_on_purpose(self, values: pl.Series) -> bool:
-        """A few whole numbers that their source typed as text are codes."""
-        return 0 < values.drop_nulls().n_unique() <= _FEW_CODES and bool((values == values.round()).all())
+    def _kind_of_text(self, column: int) -> Kind:
+        numerals = self.numerals(column)
+        if numerals.has_stray_words():
+            raise self._not_numbers([column], "; correct it, or name the column in categorical or ignore")
+        values = numerals.values
+        if (
+            numerals.words.len()
+            or numerals.are_codes()
+            or (values.count() < values.len() - numerals.text.null_count() and not values.is_finite().any())
+        ):
+            return "category"
+        # A few whole numbers that their source typed as text are codes.
+        few = self.typed_on_purpose and 0 < values.drop_nulls().n_unique() <= _FEW_CODES
+        return "category" if few and (values == values.round()).all() else "number"
 
     def _series(self, column: int) -> pl.Series:
         series = self.columns[column]
         if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
-            raise InvalidCellsError([BadCell(0, self.names[column], "a cell must be a number, text or null")])
+            row = next(
+                (at for at, cell in enumerate(series) if isinstance(cell, Collection) and not isinstance(cell, str)), 0
+            )
+            raise InvalidCellsError([BadCell(row, self.names[column], "a cell must be a number, text or null")])
         return series
 
     def _not_numbers(self, columns: Sequence[int], advice: str = "") -> InvalidCellsError:
@@ -85,8 +139,12 @@ class FrameTable(Table):
         return block
 
     def text(self, column: int) -> Text:
-        series = self._series(column)
-        if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.String)):
+        if column not in self._texts:
+            self._texts[column] = self._levels(self._series(column))
+        return self._texts[column]
+
+    def _levels(self, series: pl.Series) -> Text:
+        if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.String)) or series.dtype == pl.Float32:
             series = series.cast(pl.String)
         values = series.drop_nulls().unique()
         if series.dtype == pl.String:
@@ -95,16 +153,79 @@ class FrameTable(Table):
             values = values.sort()
             codes = values.search_sorted(series).set(series.is_null(), None)
         levels = [level_text(value) for value in values.to_list()]
+        spelt = [level for level in levels if level]
+        if not self.typed_on_purpose and all(loose(level) in ("true", "false") for level in spelt):
+            levels = [level and loose(level) for level in levels]
+        elif (self.separator in ("\t", ";") or self._mark == "comma") and all(map(_DECIMAL_COMMA.fullmatch, spelt)):
+            levels = [level and level.replace(",", ".") for level in levels]
         return Text([*levels, None], codes.cast(pl.Int64).fill_null(len(values)).to_numpy())
 
     def distinct(self, column: int) -> int:
-        return self._series(column).drop_nulls().n_unique()
+        series = self.columns[column]
+        return series.len() if series.dtype == pl.Object else series.drop_nulls().n_unique()
 
     def label(self, column: int, text: str) -> Label:
         dtype = self.columns[column].dtype
-        return loose(text) == "true" if dtype == pl.Boolean else number_label(text) if dtype.is_numeric() else text
+        untyped = dtype == pl.String and not self.typed_on_purpose
+        if (untyped or dtype == pl.Boolean) and loose(text) in ("true", "false"):
+            return loose(text) == "true"
+        is_code = re.fullmatch(r"0[0-9]+", text)
+        return (
+            number_label(tidy(text)) if (untyped or dtype.is_numeric()) and is_numeral(text) and not is_code else text
+        )
 
     def cells(self, column: int) -> list[Any]:
         series = self._series(column)
         plain = series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean
         return (series if plain else series.cast(pl.String)).to_list()
+
+
+@contextmanager
+def explaining(kind: str) -> Iterator[None]:
+    """Blame the file for whatever its parser raises. Libraries written in Rust also panic, which is no Exception."""
+    try:
+        yield
+    except (LogitdError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        raise unreadable(kind, "it is damaged" if isinstance(error, LookupError | TypeError) else error) from None
+
+
+def frame_chunks(query: pl.LazyFrame, reading: Reading) -> Iterator[FrameTable]:
+    """Read a columnar file whole, or in pieces if the reading asks for that."""
+    mark = reading.options.decimal
+    if reading.chunk_bytes is None:
+        yield FrameTable.of(query.collect(), mark)
+        return
+    step = max(reading.chunk_bytes // (8 * max(query.collect_schema().len(), 1)), 1)
+    for first in range(0, query.select(pl.len()).collect().item() or 1, step):
+        yield FrameTable.of(query.slice(first, step).collect(), mark)
+
+
+def concatenate(pieces: Sequence[Any]) -> FrameTable:
+    """Join the pieces of one file. A column that is text in any piece is text in all."""
+    first: FrameTable = pieces[0]
+    keyed = [_keyed_columns(piece) for piece in pieces]
+    if len({piece.has_header for piece in pieces}) > 1 or (not first.has_header and len(set(map(len, keyed))) > 1):
+        raise InvalidInputError("The rows do not all have the same columns.", "ragged_row")
+    keys, columns = list({key: None for own in keyed for key in own}), []
+    for key in keys:
+        parts = [
+            own.get(key, pl.repeat(None, piece.height, eager=True)) for own, piece in zip(keyed, pieces, strict=True)
+        ]
+        types = {part.dtype for part in parts if part.count()} or {parts[0].dtype}
+        common = types.pop() if len(types) == 1 else pl.Float64() if all(t.is_numeric() for t in types) else pl.String()
+        columns.append(pl.concat([part.cast(common) for part in parts]))
+    whole = type(first)(columns, [name for name, _ in keys] if first.has_header else None, first._mark)
+    whole.separator, whole.lines = first.separator, np.concatenate([piece.lines for piece in pieces])
+    whole.notices = list({entry["code"]: entry for piece in reversed(pieces) for entry in piece.notices}.values())
+    return whole
+
+
+def _keyed_columns(table: FrameTable) -> dict[tuple[str, int], pl.Series]:
+    seen: Counter[str] = Counter()
+    keyed = {}
+    for name, column in zip(table.names, table.columns, strict=True):
+        seen[name] += 1
+        keyed[name, seen[name]] = column
+    return keyed

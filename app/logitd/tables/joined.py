@@ -22,7 +22,7 @@ class JoinedTable(Table):
         if target in features.names:
             raise InvalidInputError(f"X has a column {quoted(target)} too; remove it, or name y with target.")
         super().__init__([*features.names, target], len(features.names) + 1, features.height)
-        self.notices = features.notices
+        self.notices, self.lines = features.notices, features.lines
         self._features, self._outcomes = features, outcomes
         outcomes.names = [target]
 
@@ -53,6 +53,3 @@ class JoinedTable(Table):
     def cells(self, column: int) -> list[Any]:
         table, column = self._part(column)
         return table.cells(column)
-
-    def line_of(self, row: int) -> int | None:
-        return self._features.line_of(row)

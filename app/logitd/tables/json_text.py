@@ -2,6 +2,7 @@
 
 import re
 import threading
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,22 @@ _MATRIX_BYTES = 2048
 # A parser keeps buffers several times the size of the largest document that it has seen.
 _REUSED_PARSER_BYTES = 2**20
 _threads = threading.local()
+DATA_KEYS = ("features", "instances", "rows", "X")
+
+
+@dataclass(frozen=True)
+class Document:
+    """JSON, which may hold options beside its rows."""
+
+    content: Any
+
+    @property
+    def rows(self) -> Any:
+        """The rows, without any options."""
+        if not isinstance(self.content, dict):
+            return self.content
+        key = next((key for key in reversed(DATA_KEYS) if key in self.content), None)
+        return [self.content.get(key, self.content)] if key in (None, "features") else self.content[key]
 
 
 def is_json(head: bytes) -> bool:

@@ -9,7 +9,7 @@ from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInput
 from logitd.tables.matrix import MatrixTable
 from logitd.tables.records import NOT_A_ROW
 from logitd.tables.spelling import level_text
-from logitd.tables.table import Table, default_names
+from logitd.tables.table import Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,20 +62,20 @@ def _pandas_table(frame: Any) -> Table:
     names = None if unnamed else [str(name) for name in frame.columns]
     if all(dtype == np.float64 for dtype in frame.dtypes):
         return MatrixTable(frame.to_numpy(), names)
-    return _frame_table([_pandas_series(column, str(name)) for name, column in frame.items()], names)
+    return _frame_table([_pandas_series(column) for _, column in frame.items()], names)
 
 
-def _pandas_series(column: Any, name: str) -> "pl.Series":
+def _pandas_series(column: Any) -> "pl.Series":
     import polars as pl
 
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return _series(column.to_numpy(), name)
+        return _series(column.to_numpy())
     # pandas' own types would need pyarrow to convert whole; their distinct values do not.
     try:
         codes, values = column.factorize()
     except TypeError:
-        return _series(column.tolist(), name)
-    levels = _series([*values.tolist(), None], name)
+        return _series(column.tolist())
+    levels = _series([*values.tolist(), None])
     if column.dtype == "category" and levels.dtype != pl.Boolean:
         return pl.Series([level_text(value) for value in levels], dtype=pl.Categorical).gather(codes)
     return levels.gather(codes)
@@ -110,19 +110,24 @@ def _columns_table(columns: Sequence[Any], names: Sequence[str] | None) -> Table
         raise InvalidInputError("Each column must be a list of values.")
     if len(set(map(len, columns))) > 1:
         raise InvalidInputError("The columns differ in length; give each a value for every row.")
-    labels = names or default_names(len(columns))
-    return _frame_table([_series(column, name) for column, name in zip(columns, labels, strict=True)], names)
+
+    return _frame_table([_series(column) for column in columns], names)
 
 
-def _series(cells: Any, name: str) -> "pl.Series":
+def _series(cells: Any) -> "pl.Series":
     import polars as pl
 
     if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubU":
-        return pl.Series(cells, nan_to_null=True)
+        return pl.Series(cells.astype(cells.dtype.newbyteorder("="), copy=False), nan_to_null=True)
     if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "Mm":
         return pl.Series(cells.astype(f"{cells.dtype.kind}8[us]"))
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    if any(issubclass(kind, np.generic | bytes) for kind in set(map(type, cells))):
+        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        cells = [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells]
+    cells = cells if isinstance(cells, list) else list(cells)
     types = set(map(type, cells)) - {type(None)}
+    if types == {str}:
+        return pl.Series(cells, dtype=pl.String)
     if types == {bool}:
         return pl.Series(cells, dtype=pl.Boolean)
     if types and all(hasattr(kind, "isoformat") for kind in types):
@@ -132,10 +137,8 @@ def _series(cells: Any, name: str) -> "pl.Series":
             return pl.Series(cells, dtype=pl.Int64 if types == {int} else pl.Float64)
         except (TypeError, OverflowError):
             pass  # integers too large for the type keep their digits as text
-    texts = []
-    for row, cell in enumerate(cells):
-        try:
-            texts.append(level_text(cell))
-        except TypeError as error:
-            raise InvalidCellsError([BadCell(row, name, str(error))]) from None
-    return pl.Series(texts, dtype=pl.String)
+    try:
+        return pl.Series([level_text(cell) for cell in cells], dtype=pl.String)
+    except TypeError:
+        # It is refused only if it is used.
+        return pl.Series(cells, dtype=pl.Object)

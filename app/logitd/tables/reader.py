@@ -1,69 +1,125 @@
-"""The one way in for a table, whatever holds it."""
+"""The one way in for a table, whatever holds it. The bytes decide the format."""
 
+import gzip
 import os
-from dataclasses import dataclass, field
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from logitd.errors import InvalidInputError
-from logitd.options import ReadOptions
-from logitd.settings import Settings
-from logitd.tables.json_text import is_json, parse_json
+from logitd.tables.json_text import Document, is_json, parse_json
+from logitd.tables.npy import read_npy
 from logitd.tables.objects import table_of
-from logitd.tables.rows import Wanted
+from logitd.tables.reading import Reading, unreadable
 from logitd.tables.table import Table
 
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read a file."""
-
-    options: ReadOptions = field(default_factory=ReadOptions)
-    max_json_depth: int = 16
-    wanted: Wanted | None = None
-
-    @classmethod
-    def of(cls, options: ReadOptions, settings: Settings, wanted: Wanted | None = None) -> "Reading":
-        """Read within the limits for a training table."""
-        return cls(options, settings.max_json_depth, wanted)
-
-
-@dataclass(frozen=True)
-class Document:
-    """JSON, which may hold options beside its rows."""
-
-    content: Any
-
-    @property
-    def rows(self) -> Any:
-        """The rows of a document that is nothing else."""
-        if isinstance(self.content, dict):
-            return self.content.get("instances", self.content.get("rows", [self.content]))
-        return self.content
-
-
-def read_file(file: IO[bytes], reading: Reading) -> Table | Document:
-    """Read a file in whichever format its bytes show."""
-    file.seek(0)
-    head = file.read(4096)
-    file.seek(0)
-    if not head.strip():
-        raise InvalidInputError("The table is empty; send JSON or a CSV file.", "empty_table")
-    if is_json(head):
-        return Document(parse_json(file.read(), reading.max_json_depth))
-    from logitd.tables.delimited import read_delimited
-
-    return read_delimited(file)
+_FORMATS = "JSON, CSV, JSON Lines, Parquet, Arrow, .xlsx or .npy"
+_GZIP = b"\x1f\x8b"
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"%PDF-": "a PDF",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd rather than gzip",
+    b"\xfd7zXZ": "compressed with xz rather than gzip",
+    b"BZh91AY": "compressed with bzip2 rather than gzip",
+    b"\x80\x04": "a pickle",
+    b"\x80\x05": "a pickle",
+    _GZIP: "compressed twice",
+}
 
 
 def read_data(data: Any, reading: Reading) -> Table | Document:
-    """Read a path or an open file, or take a table that is already in memory."""
-    if hasattr(data, "seek"):
-        return read_file(data, reading)
-    if not isinstance(data, str | os.PathLike):
-        return data if isinstance(data, Table | Document) else table_of(data)
-    try:
-        with Path(data).open("rb") as file:
-            return read_file(file, reading)
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {os.fspath(data)}: {error.strerror}.", "unreadable_file") from None
+    """Read a path or an open file whole, or take a table that is already in memory."""
+    if isinstance(data, Table | Document):
+        return data
+    if not (isinstance(data, str | os.PathLike) or hasattr(type(data), "seek") or hasattr(data, "fileno")):
+        return table_of(data)
+    with opened(data) as file:
+        first, *rest = read_chunks(file, reading)
+    if not rest:
+        return first
+    from logitd.tables.frame import concatenate
+
+    return concatenate([first, *rest])
+
+
+@contextmanager
+def opened(source: Any) -> Iterator[IO[bytes]]:
+    """Open a path, or pass an open file through. What cannot seek, such as a pipe, is copied to a file that can."""
+    if isinstance(source, str | os.PathLike):
+        try:
+            file = Path(source).open("rb")  # noqa: SIM115 - only opening is explained this way
+        except (OSError, ValueError) as error:
+            why = getattr(error, "strerror", error)
+            raise InvalidInputError(f"Cannot read {os.fspath(source)}: {why}.", "unreadable_file") from None
+        with file, opened(file) as seekable:
+            yield seekable
+    elif source.seekable():
+        yield getattr(source, "buffer", source)
+    else:
+        with tempfile.TemporaryFile() as copy:
+            while block := source.read(2**20):
+                copy.write(block)
+            yield copy
+
+
+def read_chunks(file: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
+    """Read a file, perhaps gzipped, in one or more pieces."""
+    if not _head(file).startswith(_GZIP):
+        yield from _read_plain(file, reading)
+        return
+    with tempfile.TemporaryFile() as plain:
+        try:
+            with gzip.GzipFile(fileobj=file, mode="rb") as packed:
+                while block := packed.read(2**20):
+                    reading.limit.check(plain.tell() + len(block))
+                    plain.write(block)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise unreadable("gzip", error) from None
+        yield from _read_plain(plain, reading)
+
+
+def _head(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    head = file.read(4096)
+    file.seek(0)
+    return head
+
+
+def _read_plain(file: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
+    head = _head(file)
+    if found := next((what for magic, what in _REFUSED.items() if head.startswith(magic)), None):
+        raise InvalidInputError(f"The file is {found}; send {_FORMATS}.", "unknown_format")
+    if head.startswith(b"\x93NUMPY"):
+        yield from read_npy(file, reading)
+    elif head.startswith(b"PAR1\x15"):
+        from logitd.tables.parquet import read_parquet
+
+        yield from read_parquet(file, reading)
+    elif head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
+        from logitd.tables.arrow import read_arrow
+
+        yield from read_arrow(file, reading)
+    elif head.startswith(b"PK\x03\x04"):
+        from logitd.tables.excel import read_excel
+
+        yield read_excel(file, reading)
+    else:
+        yield from _read_text(file, reading)
+
+
+def _read_text(raw: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
+    from logitd.tables.json_lines import is_json_lines, read_json_lines
+    from logitd.tables.utf8 import as_utf8
+
+    with as_utf8(raw, reading.options.encoding) as file:
+        if not is_json(_head(file)):
+            from logitd.tables.delimited import read_delimited
+
+            yield from read_delimited(file, reading)
+        elif is_json_lines(file, reading):
+            yield from read_json_lines(file, reading)
+        else:
+            yield Document(parse_json(file.read(), reading.max_json_depth))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from logitd.arrays import Array
+from logitd.arrays import Array, Indices
 from logitd.errors import BadCell, InvalidCellsError, listed
 from logitd.notices import Notice
 from logitd.tables.rows import Rows, Text, Wanted
@@ -33,6 +33,7 @@ class Survey(ABC):
         self.names = default_names(width) if names is None else list(names)
         self.height = height
         self.notices: list[Notice] = []
+        self.lines: Indices | None = None
 
     @abstractmethod
     def kind(self, column: int, *, strict: bool = True) -> Kind:
@@ -52,7 +53,7 @@ class Survey(ABC):
 
     def line_of(self, row: int) -> int | None:
         """Return the line on which an editor shows a row, if the table came from a file that has lines."""
-        return None
+        return int(self.lines[row]) if self.lines is not None and row < len(self.lines) else None
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:

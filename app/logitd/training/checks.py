@@ -1,7 +1,9 @@
 """Checks a fit against the model's assumptions. Each warning says what to do."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from logitd.arrays import Array
 from logitd.errors import listed, quoted
 from logitd.evaluation.ranking import Confusion, Ranking
 from logitd.features.schema import Schema
@@ -9,6 +11,7 @@ from logitd.model.model import Model
 from logitd.model.report import CoefficientReport
 from logitd.notices import Notice, notice
 from logitd.regression.blocks import Block
+from logitd.regression.design import Layout
 from logitd.regression.fit import SEPARATION_PENALTY, Fit
 from logitd.training.examples import Tally
 
@@ -25,7 +28,7 @@ def separation(schema: Schema, fit: Fit) -> Iterator[Notice]:
     positions = [position for position in fit.separation.positions.tolist() if position]
     columns = [schema.by_position[position] for position in positions]
     if fit.separation.rows is None:
-        weights = fit.problem.moments.gram[0, positions].tolist()
+        weights = fit.problem.source.total(partial(_level_rows, schema.layout))[positions].tolist()
         levels = [f"{column.name} ({_rows(weight)})" for column, weight in zip(columns, weights, strict=True)]
         more = f" and {len(levels) - 20:,} more" if len(levels) > 20 else ""
         cause, advice = f"only one class occurs in {', '.join(levels[:20])}{more}", "Merge rare levels"
@@ -38,6 +41,10 @@ def separation(schema: Schema, fit: Fit) -> Iterator[Notice]:
         f"errors are approximate. {advice}, or use method=firth.",
         (feature for column in columns for feature in column.features),
     )
+
+
+def _level_rows(layout: Layout, block: Block) -> Array:
+    return layout.transpose_times(block.design, block.copies())
 
 
 def _rows(weight: float) -> str:

@@ -15,7 +15,7 @@ from logitd.model.record import ModelRecord
 from logitd.options import TrainOptions
 from logitd.parallel import single_threaded_blas
 from logitd.settings import Settings
-from logitd.tables.reader import Reading
+from logitd.tables.reading import Reading
 from logitd.tables.submission import plain_options, read_submission
 from logitd.tables.table import Survey
 from logitd.training.assembly import Training, assemble

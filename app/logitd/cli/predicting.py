@@ -1,0 +1,105 @@
+"""Scores a file of any size, a piece at a time."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from logitd.errors import InvalidCellsError, InvalidInputError
+from logitd.features.encoder import Findings
+from logitd.model.model import Model
+from logitd.notices import Notice
+from logitd.options import ScoreOptions
+from logitd.tables.json_text import Document
+from logitd.tables.objects import table_of
+from logitd.tables.reader import read_chunks
+from logitd.tables.reading import Reading
+from logitd.tables.spelling import require_names
+from logitd.tables.writing import columns_of, frame_of, write_csv
+
+_CHUNK_BYTES = 2**23
+
+
+def scored_frames(
+    model: Model, file: IO[bytes], options: ScoreOptions, warn: Callable[[Notice], None]
+) -> Iterator[pl.DataFrame]:
+    """Give each piece's columns, or those of `keep`, with `probability` and `label`."""
+    wanted, rows_before = model.schema.wanted, 0
+    threshold = model.threshold if options.threshold is None else options.threshold
+    for source in read_chunks(file, Reading(options, wanted=wanted, verbatim=True, chunk_bytes=_CHUNK_BYTES)):
+        table = table_of(source.rows) if isinstance(source, Document) else source
+        findings = Findings(options.strict, notices=list(table.notices))
+        try:
+            with table.naming_lines():
+                probabilities = model.probabilities(model.encoder.encode(table.select(wanted), findings))
+        except InvalidCellsError as error:
+            error.renumber(rows_before.__add__)
+            raise
+        for entry in findings.notices:
+            warn(entry)
+        columns = columns_of(table)
+        kept = [columns[at] for at in require_names(options.keep, table.names, "keep")] or columns
+        labels = pl.Series(model.classes, strict=False).gather((probabilities > threshold).astype("uint32"))
+        yield frame_of([*kept, ("probability", probabilities), ("label", labels)])
+        rows_before += table.height
+
+
+def write_frames(frames: Iterator[pl.DataFrame], output: str) -> None:
+    """Write in the format that the file's extension names; `-` is CSV on standard output."""
+    suffix = Path(output).suffix.lower()
+    if suffix in (".xlsx", ".xls", ".npy", ".json", ".gz"):
+        raise InvalidInputError(f"Cannot write {suffix}; end the name in .csv, .tsv, .jsonl, .parquet or .arrow.")
+    with _replacing(output) as file:
+        if suffix in (".parquet", ".arrow", ".feather"):
+            _write_columnar(frames, file, parquet=suffix == ".parquet")
+            return
+        names = None
+        for frame in frames:
+            if suffix in (".jsonl", ".ndjson"):
+                frame.write_ndjson(file)
+                continue
+            aligned = frame if names is None else _with_columns(frame, names)
+            write_csv(aligned, file, header=names is None, separator="\t" if suffix == ".tsv" else ",")
+            names = aligned.columns
+
+
+def _with_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    if late := [name for name in frame.columns if name not in names]:
+        raise InvalidInputError(f"The column {late[0]!r} appears only late in the file; choose columns with --keep.")
+    return pl.concat([pl.DataFrame(schema=names), frame], how="diagonal_relaxed") if frame.columns != names else frame
+
+
+def _write_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], *, parquet: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        pieces = []
+        for number, frame in enumerate(frames):
+            frame.write_parquet(path := Path(folder, f"{number}.parquet"), compression="lz4")
+            pieces.append(pl.scan_parquet(path, glob=False))
+        whole = pl.concat(pieces, how="diagonal_relaxed", parallel=False)
+        (whole.sink_parquet if parquet else whole.sink_ipc)(file)
+
+
+@contextmanager
+def _replacing(output: str) -> Iterator[IO[bytes]]:
+    """Leave an existing file as it was unless every row is scored."""
+    if output == "-":
+        yield sys.stdout.buffer
+        return
+    target = Path(output).resolve()
+    direct = target.exists() and not target.is_file()
+    staged = target if direct else target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with staged.open("wb") as file:
+            yield file
+        if not direct:
+            staged.replace(target)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot write {output}: {error.strerror or error}.") from None
+    finally:
+        if not direct and staged.parent.is_dir():
+            staged.unlink(missing_ok=True)

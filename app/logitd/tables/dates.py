@@ -1,0 +1,42 @@
+"""Recognises a column of dates or times, in any spelling. They are never parsed, so their order is no matter."""
+
+import polars as pl
+
+from logitd.tables.spelling import MISSING_NUMBERS
+
+_MONTH = (
+    r"(?:jan|ene|gen|f[eé][bv]|m[aä]r|mrt|a[pbv]r|ma[yigj]|mei|ju[nli]|giu|lug|aug|ago|ao[uû]|se[pt]|o[ckut]t|nov|d[eéi][czs])"
+    r"\p{L}{0,7}\.?"
+)
+_DAY, _YEAR, _GAP = r"[0-3]?\d(?:st|nd|rd|th|\.)?", r"(?:[12]\d{3}|'?\d\d)", r"(?:[-/., ]+(?:de |of )?)"
+_TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?(?: ?(?:z|[a-z]{3,4}|[+-]\d\d(?::?\d\d)?))*"
+_DATES = (
+    r"[12]\d{3}[-/.][01]?\d[-/.][0-3]?\d",
+    rf"[0-3]?\d[-/.] ?[0-3]?\d[-/.] ?{_YEAR}",
+    rf"{_DAY}{_GAP}?{_MONTH}{_GAP}?{_YEAR}",
+    rf"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}",
+    rf"[12]\d{{3}}{_GAP}{_MONTH}{_GAP}{_DAY}",
+    rf"{_MONTH}{_GAP}[12]\d{{3}}",
+    r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|[01]?\d/(?:19|20)\d\d",
+    r"[12]\d{3} ?[年년] ?[01]?\d ?[月월] ?[0-3]?\d ?[日일]",
+    r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:t\d{4,6}z?)?",
+)
+_PATTERN = rf"(?i)^(?:(?:\p{{L}}{{2,10}}\.?,? )?(?:{'|'.join(_DATES)})(?:[t, ]+(?:at )?{_TIME})?|{_TIME})$"
+
+
+def holds_dates(column: pl.Series) -> bool:
+    """Whether nearly all of a column's values are dates, judged by rows from all over it."""
+    if column.dtype.is_numeric():
+        ends = pl.Series([column.min(), column.max()], dtype=pl.Float64, strict=False)
+        if not ends.is_between(19_000_101, 20_991_231).all(ignore_nulls=False) or (column % 1 > 0).any():
+            return False
+        column = column.cast(pl.Int64, strict=False)
+    known = column.drop_nulls()
+    cells = known.gather_every(len(known) // 500 + 1).cast(pl.String).str.strip_chars()
+    # Compiling the pattern takes longer than reading a small file, and most columns are plainly no dates.
+    cells = cells.filter(~cells.str.to_lowercase().is_in(MISSING_NUMBERS))
+    if cells.is_empty() or cells.str.contains(
+        r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
+    ).sum() < 0.9 * len(cells):
+        return False
+    return bool(cells.str.contains(_PATTERN.replace(r"\d", "[0-9]")).sum() >= 0.9 * len(cells))

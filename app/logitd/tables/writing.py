@@ -1,0 +1,61 @@
+"""Writes tables."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from logitd.tables.frame import FrameTable
+from logitd.tables.table import Table
+
+# A spreadsheet runs a cell that begins with one of these, unless it is just a number.
+_FORMULA = r"^[\s\x00]*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
+_SIGNED_NUMBER = r"^\s*[+-][$€£¥]?[0-9.,][0-9.,' \u00a0\u202f]*(?:[eE][+-]?[0-9]+)?\s?[%$€£¥]?\s*$|^-inf$"
+
+
+def frame_of(columns: Sequence[tuple[str, Any]]) -> pl.DataFrame:
+    """Make a frame. A name that is taken gets a number."""
+    taken: dict[str, pl.Series] = {}
+    repeats: Counter[str] = Counter()
+    for name, cells in columns:
+        own = name
+        while own in taken:
+            repeats[name] += 1
+            own = f"{name}_{repeats[name] + 1}"
+        is_loose = isinstance(cells, np.ndarray) and cells.dtype == object
+        if isinstance(cells, list) and any(isinstance(cell, list | Mapping) for cell in cells):
+            cells = [None if cell is None else str(cell) for cell in cells]
+        taken[own] = (
+            cells if isinstance(cells, pl.Series) else pl.Series(cells.tolist() if is_loose else cells, strict=False)
+        )
+    return pl.DataFrame(taken)
+
+
+def columns_of(table: Table) -> list[tuple[str, Any]]:
+    """Return a table's columns as they were given."""
+    cells = table.columns if isinstance(table, FrameTable) else map(table.cells, range(len(table.names)))
+    return list(zip(table.names, cells, strict=True))
+
+
+def _defused(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        column = pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    column = column.cast(pl.String)
+    # Parsing a number is several times cheaper than matching a pattern, and most cells are numbers.
+    doubtful = (~column.cast(pl.Float64, strict=False).is_finite().fill_null(value=False)).arg_true()
+    words = column.gather(doubtful)
+    risky = doubtful.filter(words.str.contains(_FORMULA) & ~words.str.contains(_SIGNED_NUMBER))
+    return column.clone().scatter(risky, "'" + column.gather(risky)) if len(risky) else column
+
+
+def write_csv(frame: pl.DataFrame, file: IO[bytes], *, header: bool = True, separator: str = ",") -> None:
+    """Write CSV in which no text can run as a formula: such a cell gets an apostrophe in front."""
+    if header:
+        names = _defused(pl.Series(frame.columns, dtype=pl.String))
+        names.to_frame().transpose().write_csv(file, include_header=False, separator=separator)
+    safe = pl.DataFrame([_defused(column).alias(str(at)) for at, column in enumerate(frame)])
+    safe.write_csv(file, include_header=False, separator=separator)
