@@ -100,3 +100,12 @@ def test_a_fit_that_did_not_converge_is_an_error(monkeypatch):
     monkeypatch.setattr(newton, "_MOST_ITERATIONS", 2)
     with pytest.raises(NotConvergedError, match="did not converge"):
         logitd.train(*gaussian(200))
+
+
+def test_a_spline_of_a_heavy_tailed_column_converges():
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        x = random.standard_cauchy((60, 1))
+        y = draw(random, 3 * np.tanh(x[:, 0]))
+        model = logitd.train(x, y, terms="spline(x1)", validation="cv")
+        assert model.predict_proba(x).mean() == approx(y.mean(), abs=1e-6), seed

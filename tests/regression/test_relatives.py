@@ -112,3 +112,19 @@ def test_each_method_gives_an_ordinary_model(tmp_path, method):
     assert logitd.load(method, store=tmp_path).explain(frame) == model.explain(frame)
     assert model.report["fit"]["method"] == method
     assert model.report["validation"]["auc"] > 0.7
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_firth_converges_on_nearly_collinear_terms(seed):
+    X, y = gaussian(300, seed=seed)
+    dated = X * [1e5, 1, 1] + [1.7e9, 0, 0]
+    plain, awkward = (logitd.train(own, y, method="firth", terms="x1:x2", validation="none") for own in (X, dated))
+    assert awkward.predict_proba(dated) == approx(plain.predict_proba(X), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_firth_steps_back_from_a_singular_information(seed):
+    X, y = gaussian(30, seed=seed)
+    X[:, 0] = np.arange(30) < 2
+    X[:, 1] *= X[:, 0]
+    assert np.isfinite(figures(logitd.train(X, y, method="firth", prevalence=0.001).report)).all()

@@ -76,3 +76,21 @@ def test_a_one_class_level_is_named_and_the_inference_is_kept():
     assert "separation" not in warnings(asked_for)
     for key in ("estimate", "std_error"):
         assert figures(report, key) == approx(figures(asked_for, key))
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(("hidden_in", "columns"), [(0, {"x4"}), (1, {"x1", "x4"})], ids=["a flag", "a difference"])
+def test_rows_that_one_long_step_throws_far_out_are_still_found(hidden_in, columns, seed):
+    X, y = gaussian(400, seed=seed)
+    flag = np.isin(np.arange(400), np.flatnonzero(y)[:5])
+    X = np.column_stack([X, flag + hidden_in * X[:, 0]])
+    warning = warnings(logitd.train(X, y, prevalence=0.001, validation="none").report)["separation"]
+    assert set(warning["columns"]) == columns
+    assert "predict 5 rows" in warning["message"]
+
+
+def test_a_levels_rows_are_counted_without_their_sampling_weights():
+    frame = loans().assign(copies=2)
+    frame.loc[frame.index[frame.defaulted == "yes"][:4], "region"] = "island"
+    report = logitd.train(frame, target="defaulted", weights="copies", prevalence=0.01).report
+    assert "region[island] (8 rows)" in warnings(report)["separation"]["message"]

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+import numpy as np
+
 from logitd.arrays import Array, Indices, taken
 from logitd.parallel import map_blocks, row_blocks
 from logitd.regression.design import Design

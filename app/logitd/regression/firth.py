@@ -63,12 +63,11 @@ def firth(problem: Problem, among: Indices | None = None) -> Fit:
         if math.isinf(point.value):
             stop = Stop.STUCK
             break
-        if model_step(objective, coefficients, point.gradient, point.hessian)[1] <= 1e-16 * problem.weight:
+        tolerance = max(1e-16 * problem.weight, _rounding(point.hessian))
+        if model_step(objective, coefficients, point.gradient, point.hessian)[1] <= tolerance:
             return Fit.at(plain, coefficients, iteration)
         step, decrement = model_step(objective, coefficients, point.gradient, curvature)
         found = search(objective, coefficients, point, step, decrement, hessian=True)
-        if (found is None or found[1].value >= point.value) and decrement <= _rounding(point.hessian):
-            return Fit.at(plain, coefficients, iteration)
         if found is None:
             stop = Stop.STUCK
             break
