@@ -1,6 +1,7 @@
 """The errors that logitd raises on purpose. The server maps them to statuses, the command line to exit codes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -147,6 +148,16 @@ class DamagedRecordError(StoreError):
     """A stored record is unreadable, or comes from a newer logitd."""
 
     code = "damaged_record"
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Explain an import that fails because an optional part is not installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"{feature} needs the package {error.name}; install logitd with the extra [{extra}]."
+        raise LogitdError(message, "missing_extra") from None
 
 
 def quoted(value: object) -> str:

@@ -61,6 +61,12 @@ def _threshold(value: Any) -> float | str:
     raise ValueError(f"it must be {_POLICIES}")
 
 
+def _no_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
 def _spelt_out(value: Any) -> Any:
     names = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "colon": ":", "space": " "}
     return names.get(str(value), value)
@@ -95,7 +101,7 @@ class Options(BaseModel):
         if fault["type"] == "extra_forbidden":
             message = f"There is no option {quoted(name)}; {suggestion(name, cls.model_fields)}"
             raise InvalidInputError(message, "unknown_option")
-        where = f"The option {name} is {quoted(given.get(name))}: " if name else "The options do not go together: "
+        where = f"The option {name} is {quoted(given.get(name))}: " if name else "The options cannot be used as given: "
         raise InvalidInputError(f"{where}{why[:1].lower()}{why[1:]}.", "invalid_option")
 
 
@@ -119,7 +125,7 @@ class ReadOptions(Options):
 class VersionOptions(Options):
     """Which version of a model."""
 
-    version: int | None = Field(None, ge=1)
+    version: Annotated[int, BeforeValidator(_no_switch), Field(ge=1, lt=2**63)] | None = None
     """The version, if not the live one."""
 
 
@@ -132,6 +138,33 @@ class ScoreOptions(VersionOptions, ReadOptions):
     """true refuses every unseen level and false none; by default only a two-level column refuses them."""
     keep: Names = []
     """Columns to echo."""
+
+
+class ReleaseOptions(VersionOptions):
+    """What to make live."""
+
+    threshold: Probability | None = None
+    """The threshold, if not the version's own."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if self.version is None and self.threshold is None:
+            raise ValueError("give version, threshold or both")
+        return self
+
+
+class UploadOptions(Options):
+    """The options of adding a finished model."""
+
+    promote: bool | None = None
+    """Whether the new version goes live; by default it does unless that would hurt callers."""
+
+
+class DeleteOptions(Options):
+    """The options of deleting a model."""
+
+    confirm: str | None = None
+    """The model's name, again."""
 
 
 class TableOptions(ReadOptions):
@@ -154,7 +187,7 @@ class EvaluateOptions(VersionOptions, TableOptions):
     """The threshold to judge, if not the model's."""
 
 
-class TrainOptions(TableOptions):
+class TrainOptions(UploadOptions, TableOptions):
     """The options of training."""
 
     positive: Annotated[bool | int | float | str | None, BeforeValidator(_plain)] = None
@@ -193,8 +226,6 @@ class TrainOptions(TableOptions):
     """A number, or a policy: f1, youden, recall:0.9, precision:0.9, cost:5."""
     importance: bool = False
     """Whether to refit without each feature in turn."""
-    promote: bool | None = None
-    """Whether the new version goes live; by default it does unless that would hurt callers."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of the folds."""
 

@@ -46,6 +46,14 @@ def map_blocks(work: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterat
     return map(work, blocks) if len(blocks) == 1 else _pool().map(work, blocks)
 
 
+def map_waits(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Do work that mostly waits for a store, many items at a time."""
+    if len(items) < 4:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(8, thread_name_prefix="logitd-wait") as pool:
+        return list(pool.map(work, items))
+
+
 def map_fits(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
     """Run fits of so many cells each on a thread per core. Tiny ones gain nothing, and huge ones fill the cores."""
     if len(items) < 2 or not 200_000 < cells < 20_000_000:

@@ -19,6 +19,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    workers: int = Field(1, ge=1, le=256)
     store: str = "models"
     default_model: str = Field("default", pattern=MODEL_NAME_PATTERN)
     threshold: float = Field(0.5, ge=0, le=1)
@@ -32,6 +33,17 @@ class Settings(BaseSettings):
     max_waiting_jobs: int = Field(16, ge=0)
     max_buffered_bytes: ByteSize = ByteSize(128 * 2**20)
     upload_timeout: float = Field(30, gt=0)
+    drain_seconds: int = Field(1, ge=0, le=15)
+    log_every_request: bool = False
+
+    def check_coefficients(self, count: int) -> None:
+        """Refuse a model that is past the limit."""
+        if count > self.max_coefficients:
+            raise InvalidInputError(
+                f"The model would have {count:,} coefficients, over the limit LOGITD_MAX_COEFFICIENTS of "
+                f"{self.max_coefficients:,}; use fewer columns, levels or terms.",
+                "too_many_coefficients",
+            )
 
     def limit(self, name: str) -> Limit:
         """Return a limit of size."""

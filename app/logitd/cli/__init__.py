@@ -11,6 +11,8 @@ from logitd.errors import LogitdError
 
 def main() -> None:
     """Run a command. A mistake gets one line and a non-zero exit."""
+    # Blocks of rows are spread over the cores already, and OpenBLAS would ignore a container's CPU quota.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         sys.exit(app(prog_name="logitd", standalone_mode=False))
     except LogitdError as error:

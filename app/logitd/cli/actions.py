@@ -11,8 +11,9 @@ from logitd.cli import printing
 from logitd.cli.progress import progress_bar
 from logitd.errors import DamagedRecordError, HeldError
 from logitd.notices import Notice
-from logitd.options import EvaluateOptions, ScoreOptions, VersionOptions
+from logitd.options import EvaluateOptions, ReleaseOptions, ScoreOptions, VersionOptions
 from logitd.settings import Settings, read_settings
+from logitd.store.history import History
 from logitd.store.store import Store, check_name, open_store
 from logitd.tables.reader import opened
 
@@ -113,3 +114,19 @@ def models(store: Store, *, as_json: bool) -> None:
             live = next((entry for entry in store.versions(history) if entry["live"]), {"version": None})
             rows.append({"name": name, **live, "versions": len(history.versions)})
     show({"models": rows}, printing.models, as_json=as_json)
+
+
+def promote(place: Place, options: dict[str, Any], *, as_json: bool) -> None:
+    """Release a version, a threshold or both."""
+    wanted = ReleaseOptions.parse(options)
+    _show_release(place, place.store.release(place.name, wanted.version, wanted.threshold), as_json=as_json)
+
+
+def roll_back(place: Place, *, as_json: bool) -> None:
+    """Undo the last release."""
+    _show_release(place, place.store.roll_back(place.name), as_json=as_json)
+
+
+def _show_release(place: Place, history: History, *, as_json: bool) -> None:
+    line = "Model {model}: version {version} is live, with the threshold {threshold:g}"
+    show(place.store.live_release(place.name, history), lambda live: print(line.format(**live)), as_json=as_json)

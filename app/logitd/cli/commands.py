@@ -26,13 +26,14 @@ def _logitd(context: typer.Context) -> None:
 def serve(
     host: Annotated[str | None, typer.Option(help="The address; by default LOGITD_HOST or 127.0.0.1.")] = None,
     port: Annotated[int | None, typer.Option(help="The port; by default LOGITD_PORT or 8000.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Processes that score; by default LOGITD_WORKERS or 1.")] = None,
     store: StoreFlag = None,
 ) -> None:
     """Serve the store's models over HTTP."""
     from logitd.server.run import serve
     from logitd.settings import read_settings
 
-    serve(read_settings(host=host, port=port, store=store))
+    serve(read_settings(host=host, port=port, workers=workers, store=store))
 
 
 @app.command()
@@ -87,3 +88,25 @@ def models(store: StoreFlag = None, as_json: JsonFlag = False) -> None:
     from logitd.cli import actions
 
     actions.models(actions.Place.of(store, None).store, as_json=as_json)
+
+
+@app.command()
+def promote(
+    version: Annotated[str | None, typer.Argument(help="The version; by default the live one stays.")] = None,
+    threshold: Annotated[str | None, typer.Option(help="The threshold, if not the version's own.")] = None,
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a version live, or change the live threshold."""
+    from logitd.cli import actions
+
+    actions.promote(actions.Place.of(store, model), {"version": version, "threshold": threshold}, as_json=as_json)
+
+
+@app.command()
+def rollback(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False) -> None:
+    """Go back one release, threshold included."""
+    from logitd.cli import actions
+
+    actions.roll_back(actions.Place.of(store, model), as_json=as_json)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 import numpy as np
-import orjson
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from logitd.arrays import Array
 from logitd.errors import InvalidInputError
@@ -17,10 +17,14 @@ from logitd.model.report import Report
 RECORD, REPORT, COVARIANCE = "model.json", "report.json", "covariance.npy"
 
 
+def portable_report(model: Model) -> dict[str, object]:
+    """Return the report without its place in a store."""
+    return {key: value for key, value in model.details.report().items() if key not in ("model", "version", "live")}
+
+
 def to_files(model: Model) -> dict[str, bytes]:
     """Write a model."""
-    report = {key: value for key, value in model.details.report().items() if key not in ("model", "version", "live")}
-    files = {RECORD: model.record.model_dump_json().encode(), REPORT: orjson.dumps(report)}
+    files = {RECORD: model.record.model_dump_json().encode(), REPORT: to_json(portable_report(model))}
     if (covariance := model.details.covariance()) is not None:
         buffer = io.BytesIO()
         np.save(buffer, covariance, allow_pickle=False)
@@ -38,20 +42,23 @@ def parse_record(data: bytes) -> ModelRecord:
     try:
         return ModelRecord.model_validate_json(data)
     except ValidationError as error:
-        faults = error.errors()
-        if any(fault["loc"] == ("format",) for fault in faults):
-            raise InvalidInputError(
-                f"It is not in format {FORMAT}; upgrade logitd to read it.", "invalid_model"
-            ) from None
-        place = ".".join(map(str, faults[0]["loc"]))
-        raise InvalidInputError(f"It is not a model file: {place}: {faults[0]['msg']}.", "invalid_model") from None
+        raise not_a_model(error) from None
+
+
+def not_a_model(error: ValidationError) -> InvalidInputError:
+    """Say why a document is no model."""
+    faults = error.errors()
+    if any(fault["loc"] == ("format",) for fault in faults):
+        return InvalidInputError(f"The model is not in format {FORMAT}; upgrade logitd to read it.", "invalid_model")
+    place = ".".join(map(str, faults[0]["loc"]))[:200] or "the whole"
+    return InvalidInputError(f"The model is not valid at {place}: {faults[0]['msg']}.", "invalid_model")
 
 
 def lazy_details(read: Callable[[str], bytes | None]) -> Details:
     """Fetch the report each time it is wanted, since it is large and seldom read, and the covariance once."""
 
     def report() -> Report:
-        parsed: Report = orjson.loads(read(REPORT) or b"")
+        parsed: Report = from_json(read(REPORT) or b"")
         return parsed
 
     @cache

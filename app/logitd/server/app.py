@@ -1,7 +1,6 @@
 """The FastAPI application."""
 
 import logging
-import mmap
 import os
 import time
 from importlib.metadata import version
@@ -13,14 +12,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from logitd.server import logs, models, scoring, training
+from logitd.server import logs, models, monitoring, releases, scoring, training
 from logitd.server.call import Call, Reply
-from logitd.server.catalog import new_signal
 from logitd.server.problems import crash, problem, problem_reply
 from logitd.server.routing import Route, Shortcuts
 from logitd.server.service import Service
+from logitd.server.shared import Shared
 from logitd.settings import Settings
 
 _MOST_SHORTCUTS = 50_000
@@ -34,6 +34,7 @@ class App(FastAPI):
         super().__init__(title="logitd", docs_url=None, redoc_url=None, lifespan=lambda _: service.running())
         self.service, self.groups = service, groups
         self._shortcuts: Shortcuts = {}
+        self._log_all = service.settings.log_every_request
         self._id_prefix, self._ids = os.urandom(6).hex().encode(), count(1)
         for routes in groups.values():
             for route in routes:
@@ -70,9 +71,11 @@ class App(FastAPI):
             reply = route.refuse(crash())
         reply.headers.append((b"x-request-id", request_id))
         seconds = time.perf_counter() - started
-        if reply.status >= 400 or route.access == "admin":
+        self.service.metrics.request(route.path, route.method, reply.status, seconds)
+        if reply.status >= 400 or self._log_all or (route.access == "admin" and route.method != "GET"):
             facts = {"method": route.method, "route": route.path, "status": reply.status, "seconds": round(seconds, 6)}
-            _log.info("request", extra={"request_id": request_id.decode("latin-1"), **facts})
+            model = name if (name := call.path.get("name")) in self.service.catalog.entries else None
+            _log.info("request", extra={"request_id": request_id.decode("latin-1"), "model": model, **facts})
         return reply
 
     def openapi(self) -> dict[str, Any]:
@@ -94,10 +97,16 @@ class App(FastAPI):
         return self.openapi_schema
 
 
-def create_app(settings: Settings, signal: mmap.mmap | None = None) -> App:
-    """Make the application. Workers of one server share a `signal`."""
-    groups: dict[str, list[Route]] = {"scoring": scoring.routes, "training": training.routes, "models": models.routes}
-    app = App(Service(settings, signal or new_signal()), groups)
+def create_app(settings: Settings, shared: Shared | None = None) -> App:
+    """Make the application."""
+    groups: dict[str, list[Route]] = {
+        "scoring": scoring.routes,
+        "training": training.routes,
+        "models": models.routes,
+        "releases": releases.routes,
+        "monitoring": monitoring.routes,
+    }
+    app = App(Service(settings, shared or Shared.among(1)), groups)
     app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
     app.add_api_route("/docs", _swagger)
     app.add_exception_handler(HTTPException, _no_such_route)
@@ -120,5 +129,11 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
     code = "method_not_allowed" if error.status_code == 405 else "no_such_route"
     detail = f"There is no route {request.method} at this path; /docs lists the routes."
     response = problem_reply(problem(error.status_code, detail, code)).response()
-    response.headers.update(error.headers or {})
+    if error.status_code == 405:
+        # Starlette names only the first route that it found at the path.
+        alike = (route for route in request.app.routes if route.matches(request.scope)[0] is not Match.NONE)
+        response.headers["allow"] = ", ".join(
+            sorted({m for route in alike for m in getattr(route, "methods", ["GET"])})
+        )
+    request.app.service.metrics.request("unmatched", "other", error.status_code, 0.0)
     return response

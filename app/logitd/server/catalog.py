@@ -11,8 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from logitd.errors import DamagedRecordError, LogitdError, StoreError
-from logitd.model.model import Model
-from logitd.server.call import version_header
+from logitd.parallel import map_waits
+from logitd.server.metrics import Metrics
+from logitd.server.served import Served
 from logitd.store.history import History, Release
 from logitd.store.store import Store, check_name, find_release
 
@@ -21,15 +22,6 @@ _RESCAN_SECONDS = 30
 _CATCH_UP_SECONDS = 2
 _OLD_VERSIONS_KEPT = 8
 _log = logging.getLogger(__name__)
-
-
-class Served:
-    """One version of a model."""
-
-    def __init__(self, name: str, release: Release, model: Model) -> None:
-        self.name, self.release, self.model = name, release, model
-        self.version = release.version
-        self.header = version_header(release.version)
 
 
 @dataclass(frozen=True)
@@ -41,21 +33,16 @@ class Entry:
     others: dict[int, Served] = field(default_factory=dict)
 
 
-def new_signal() -> mmap.mmap:
-    """Make the shared memory through which one server's workers tell each other of a change."""
-    return mmap.mmap(-1, 8)
-
-
 class Catalog:
     """Follows a store."""
 
-    def __init__(self, store: Store, signal: mmap.mmap) -> None:
+    def __init__(self, store: Store, signal: mmap.mmap, metrics: Metrics) -> None:
         self.entries: dict[str, Entry] = {}
         self.faults: dict[str, str] = {}
         """Why a model's latest change could not be loaded."""
         self.ready = False
         self.store_up = True
-        self._store, self._signal, self._lock = store, signal, threading.Lock()
+        self._store, self._signal, self._metrics, self._lock = store, signal, metrics, threading.Lock()
         self._signalled = signal[:]
         self._marker: bytes | None = None
         self._catching_up = asyncio.Lock()
@@ -100,7 +87,7 @@ class Catalog:
         release = find_release(name, entry.history, version)
         served = entry.live if release == entry.history.live else entry.others.get(release.version)
         if served is None:
-            served = Served(name, release, await asyncio.to_thread(self._store.open, name, entry.history, release))
+            served = await asyncio.to_thread(self._open, name, entry.history, release)
             entry.others[release.version] = served
             if len(entry.others) > _OLD_VERSIONS_KEPT:
                 del entry.others[next(iter(entry.others))]
@@ -108,11 +95,10 @@ class Catalog:
 
     def changed(self, name: str) -> None:
         """Load a change that this process made, and tell the other workers."""
-        try:
-            with self._lock:
-                self._load({name: self._store.log_lengths(f"log/{name}").get(name, 0)})
-        finally:
-            self._signal[:] = os.urandom(8)
+        # The change is made whether or not it can be read back; the poll will find it once the store answers.
+        with suppress(StoreError), self._lock:
+            self._load(self._store.log_lengths(f"log/{name}"))
+        self._signal[:] = os.urandom(8)
 
     async def start(self) -> None:
         """Read the store for the first time."""
@@ -150,17 +136,24 @@ class Catalog:
 
     def _load(self, lengths: dict[str, int]) -> None:
         entries, faults = dict(self.entries), dict(self.faults)
-        for name, length in lengths.items():
-            if name in entries and len(entries[name].history.events) == length and name not in faults:
-                continue
-            try:
-                history = self._store.history(name, length)
-                live = history.live and Served(name, history.live, self._store.open(name, history, history.live))
-            except DamagedRecordError as error:
-                if faults.get(name) != str(error):
-                    _log.error("%s", error, extra={"model": name})
-                faults[name] = str(error)
-            else:
-                entries[name] = Entry(history, live or None)
+        known = {name: len(entry.history.events) for name, entry in entries.items() if name not in faults}
+        stale = [name for name, length in lengths.items() if known.get(name) != length]
+        for name, loaded in zip(stale, map_waits(lambda name: self._read(name, lengths[name]), stale), strict=True):
+            if isinstance(loaded, Entry):
+                entries[name] = loaded
                 faults.pop(name, None)
+            elif faults.get(name) != loaded:
+                _log.error("%s", loaded, extra={"model": name})
+                faults[name] = loaded
         self.entries, self.faults = entries, faults
+
+    def _read(self, name: str, length: int) -> Entry | str:
+        """Return a model, or what is wrong with it."""
+        try:
+            history = self._store.history(name, length)
+            return Entry(history, self._open(name, history, history.live) if history.live else None)
+        except DamagedRecordError as error:
+            return str(error)
+
+    def _open(self, name: str, history: History, release: Release) -> Served:
+        return Served(name, release.version, self._store.open(name, history, release), self._metrics)

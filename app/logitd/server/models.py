@@ -1,4 +1,4 @@
-"""Reading routes: the list of models, one model, its report, and the probes."""
+"""Reading routes: the list of models, one model, and its report."""
 
 import asyncio
 
@@ -6,9 +6,10 @@ from logitd.model.report import Report, describe_feature
 from logitd.options import VersionOptions
 from logitd.server import schemas
 from logitd.server.call import Call, Reply, json_reply
-from logitd.server.catalog import Entry, Served
+from logitd.server.catalog import Entry
 from logitd.server.describe import About
 from logitd.server.routing import Routes
+from logitd.server.served import Served
 from logitd.server.service import Service
 
 routes = Routes()
@@ -56,14 +57,3 @@ async def _model(service: Service, call: Call) -> Reply:
 async def _report(service: Service, call: Call) -> Reply:
     served = await service.served(call, VersionOptions.parse(call.query()).version)
     return await asyncio.to_thread(lambda: json_reply(served.model.report, headers=[served.header]))
-
-
-@routes.add("GET", "/healthz", "open", About("Whether the server is alive", {200: schemas.Health}))
-async def _alive(service: Service, call: Call) -> Reply:
-    return json_reply({"status": "alive"})
-
-
-@routes.add("GET", "/readyz", "open", About("Whether the store is loaded", {200: schemas.Health}))
-async def _ready(service: Service, call: Call) -> Reply:
-    service.catalog.require_ready()
-    return json_reply({"status": "ready"})

@@ -20,7 +20,14 @@ _STATUSES: dict[type, int] = {
     errors.BusyError: 429,
     errors.StoreError: 503,
 }
-_BY_CODE = {"forbidden": 403, "not_acceptable": 406, "not_ready": 503, "job_crashed": 503, "shutting_down": 503}
+_BY_CODE = {
+    "forbidden": 403,
+    "not_acceptable": 406,
+    "missing_extra": 501,
+    "not_ready": 503,
+    "job_crashed": 503,
+    "shutting_down": 503,
+}
 
 
 class Cell(TypedDict):

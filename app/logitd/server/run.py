@@ -1,34 +1,40 @@
 """Runs the application on uvicorn."""
 
+import asyncio
 import logging
+import os
+import signal
 import socket
+import sys
+import threading
+from dataclasses import replace
 
 import uvicorn
 
 from logitd.errors import LogitdError
 from logitd.server import logs
 from logitd.server.app import create_app
+from logitd.server.shared import Shared
+from logitd.server.supervisor import supervise
 from logitd.settings import Settings
+from logitd.store.store import open_store
 
+# Orchestrators kill 30 s after SIGTERM. Jobs are failed first, then requests are cut, and then the process ends.
+_JOBS_SECONDS, _REQUESTS_SECONDS, _PROCESS_SECONDS = 19, 21, 24
 _log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings) -> None:
     """Serve until a signal says to stop."""
     logs.configure()
-    listener = _listen(settings)
-    config = uvicorn.Config(
-        create_app(settings),
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        ws="none",
-        # Longer than a load balancer's usual 60 s, so that it is the balancer that closes an idle connection.
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=20,
-    )
-    uvicorn.Server(config).run([listener])
+    open_store(settings.store)  # a mistake in its address is told once, and before any worker starts
+    listener, shared = _listen(settings), Shared.among(settings.workers)
+    if settings.workers == 1:
+        _Server(settings, shared).run([listener])
+    else:
+        supervise(
+            listener, settings, lambda worker, feed: _Server(settings, replace(shared, worker=worker), feed).run([])
+        )
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -37,7 +43,60 @@ def _listen(settings: Settings) -> socket.socket:
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
         raise LogitdError(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.") from None
+    # Accepted connections inherit this. Without it, each reply would wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     _log.info("Listening on http://%s:%d", host, listener.getsockname()[1])
     return listener
+
+
+class _Server(uvicorn.Server):
+    """Takes connections from a listener, or from the supervisor's `feed`."""
+
+    def __init__(self, settings: Settings, shared: Shared, feed: socket.socket | None = None) -> None:
+        self._app, self._feed = create_app(settings, shared), feed
+        self._arriving: set[asyncio.Task[object]] = set()
+        config = uvicorn.Config(
+            self._app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            # Longer than a load balancer's usual 60 s, so that it is the balancer that closes an idle connection.
+            timeout_keep_alive=75,
+            timeout_lame_duck=settings.drain_seconds,
+            timeout_graceful_shutdown=_REQUESTS_SECONDS - settings.drain_seconds,
+        )
+        super().__init__(config)
+        # uvicorn raises the signal again once it has drained, and a clean stop is no failure.
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending, lambda *_: sys.exit(0))
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self._feed is not None:
+            asyncio.get_running_loop().add_reader(self._feed, self._take, self._feed)
+            self._feed.send(b"ready")
+
+    def _take(self, feed: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        message, descriptors, _, _ = socket.recv_fds(feed, 1, 1)
+        if not message:  # the supervisor is gone
+            loop.remove_reader(feed)
+            self.should_exit = True
+        for descriptor in descriptors:
+            task = loop.create_task(loop.connect_accepted_socket(self._protocol, socket.socket(fileno=descriptor)))
+            self._arriving.add(task)
+            task.add_done_callback(self._arriving.discard)
+
+    def _protocol(self) -> asyncio.Protocol:
+        facts = {"config": self.config, "server_state": self.server_state, "app_state": self.lifespan.state}
+        return self.config.http_protocol_class(**facts)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        last_resort = threading.Timer(_PROCESS_SECONDS, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
+        self._app.service.drain(_JOBS_SECONDS)
+        await super().shutdown(sockets)

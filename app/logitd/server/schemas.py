@@ -9,7 +9,8 @@ from typing_extensions import TypedDict
 from logitd.model.model import Explanation
 from logitd.model.report import FeatureReport
 from logitd.notices import Notice
-from logitd.options import EvaluateOptions, Names, Probability, TrainOptions
+from logitd.options import EvaluateOptions, Names, Probability, ReleaseOptions, TrainOptions
+from logitd.store.store import VersionSummary
 from logitd.tables.table import Label
 
 Row = dict[str, Label | None] | list[Label | None]
@@ -107,6 +108,30 @@ class ModelSummary(TypedDict):
     features: NotRequired[list[FeatureReport]]
     fault: NotRequired[str]
     """Why the latest change to it could not be loaded."""
+
+
+class ReleaseRequest(ReleaseOptions):
+    """Either or both. A version brings its own threshold."""
+
+    model_config = _examples({"version": 1, "threshold": 0.5})
+
+
+class LogEntry(TypedDict):
+    """One change to a model."""
+
+    kind: str
+    time: datetime
+    version: int | None
+    threshold: float | None
+    live: bool
+
+
+class Versions(TypedDict):
+    """The versions that exist, and every change that was ever made."""
+
+    model: str
+    versions: list[VersionSummary]
+    events: list[LogEntry]
 
 
 class ModelList(TypedDict):

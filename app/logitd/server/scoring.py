@@ -1,6 +1,5 @@
 """`predict_proba`, `classify` and `explain`."""
 
-import asyncio
 import io
 from dataclasses import dataclass
 from functools import partial
@@ -13,10 +12,10 @@ from logitd.options import ScoreOptions
 from logitd.server import formats, schemas
 from logitd.server.bodies import SMALL_BYTES
 from logitd.server.call import JSON, Call, Reply, encode
-from logitd.server.catalog import Served
 from logitd.server.describe import About
 from logitd.server.forms import unpacked
 from logitd.server.routing import Routes, at_root_and_by_name
+from logitd.server.served import Served
 from logitd.server.service import Service
 from logitd.tables.json_text import Document, is_json, parse_json
 from logitd.tables.reader import read_data
@@ -42,7 +41,7 @@ async def _handle(action: Action, service: Service, call: Call) -> Reply:
             content = None  # perhaps JSON Lines
         if type(content) is dict and ("features" in content or "instances" in content):
             return scoring.of_json(content)
-    return await asyncio.to_thread(scoring.of_file, service, call.header(b"content-type"), body)
+    return await service.off_loop(partial(scoring.of_file, service, call.header(b"content-type"), body))
 
 
 @dataclass(slots=True)
@@ -95,21 +94,21 @@ class _Scoring:
 
     def _answer(self, rows: Rows, findings: Findings, kept: dict[str, list[Any]], *, single: bool) -> Reply:
         served, action, model = self.served, self.action, self.served.model
-        design = model.encoder.encode(rows, findings)
         threshold = model.threshold if self.options.threshold is None else self.options.threshold
+        design, probabilities = served.score(rows, findings, threshold)
         scores: dict[str, Any]
         single = single and self.media == formats.JSON
         if action == "explain":
             explanations = model.explanations(design, threshold)
             scores = {**explanations[0]} if single else {"explanations": explanations}
         elif single:
-            scores = {"probability": model.probabilities(design).item()}
+            scores = {"probability": probabilities.item()}
             if action == "classify":
                 scores["label"] = model.classes[scores["probability"] > threshold]
         else:
-            scores = {"probabilities": model.probabilities(design)}
+            scores = {"probabilities": probabilities}
             if action == "classify":
-                scores["labels"] = model.labels(scores["probabilities"], threshold)
+                scores["labels"] = model.labels(probabilities, threshold)
         if self.media != formats.JSON:
             headers = [served.header, (b"logitd-threshold", repr(threshold).encode())]
             return formats.table_reply(self.media, self._columns(scores, kept), findings.notices, headers)

@@ -21,12 +21,14 @@ from logitd.errors import (
     InvalidInputError,
     NotFoundError,
     StoreError,
+    needing_extra,
     quoted,
 )
 from logitd.model.files import RECORD, lazy_details, parse_record, to_files
 from logitd.model.model import Model
 from logitd.model.record import ModelRecord
 from logitd.model.report import Report
+from logitd.parallel import map_waits
 from logitd.settings import MODEL_NAME_PATTERN
 from logitd.store.blobs import Blobs, Folder
 from logitd.store.history import Event, History, Release, Synopsis, damaged
@@ -51,6 +53,16 @@ class VersionSummary(TypedDict):
     auc: float | None
     log_loss: float | None
     warnings: int
+
+
+class LiveRelease(TypedDict):
+    """What is live."""
+
+    model: str
+    version: int
+    threshold: float
+    since: datetime | None
+    can_roll_back: bool
 
 
 def check_name(name: str) -> str:
@@ -104,8 +116,10 @@ class Store:
         # A store that was restored from a backup has another log under the same numbers.
         if known and (known > length or self._event(name, known).id != history.events[-1].id):
             history = History()
-        for number in range(len(history.events) + 1, length + 1):
-            history = history.after(self._event(name, number))
+        # In steps, so that a stray file with a huge number is found out at the first gap.
+        for first in range(len(history.events) + 1, length + 1, 256):
+            for event in map_waits(partial(self._event, name), range(first, min(first + 256, length + 1))):
+                history = history.after(event)
         if history.events:
             self._known[name] = history
         return history
@@ -140,6 +154,17 @@ class Store:
             facts = {"version": number, "live": release is history.live, "created": added.time, "threshold": threshold}
             described.append(facts | synopsis)
         return described
+
+    def live_release(self, name: str, history: History) -> LiveRelease:
+        """Describe the release in force."""
+        version, threshold = find_release(name, history, None)
+        return {
+            "model": name,
+            "version": version,
+            "threshold": self._default_threshold if threshold is None else threshold,
+            "since": history.live_since,
+            "can_roll_back": len(history.releases) > 1,
+        }
 
     def live_record(self, name: str, history: History | None = None) -> ModelRecord | None:
         """Return the version that a new one follows. The shipped sample is followed by none."""
@@ -277,5 +302,11 @@ def _synopsis(model: Model) -> Synopsis:
 
 
 def open_store(location: str | os.PathLike[str], default_threshold: float = 0.5) -> Store:
-    """Open a folder, which need not exist yet."""
+    """Open `s3://bucket/prefix`, or a folder, which need not exist yet."""
+    if isinstance(location, str) and location.startswith("s3://"):
+        with needing_extra("s3", "A store in S3"):
+            from logitd.store.bucket import Bucket
+        return Store(Bucket(location), default_threshold)
+    if "://" in os.fspath(location):
+        raise InvalidInputError("The store must be a folder or s3://bucket/prefix.", "invalid_option")
     return Store(Folder(Path(location).absolute()), default_threshold)

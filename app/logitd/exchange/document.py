@@ -1,0 +1,120 @@
+"""A model as one JSON document: the whole file that `export` writes, or a bare θ."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict, Field, StrictFloat, TypeAdapter, ValidationError
+
+from logitd.errors import InvalidInputError
+from logitd.exchange.foreign import foreign_model
+from logitd.features.kinds import NumberFeature, Record
+from logitd.model.files import not_a_model, portable_report
+from logitd.model.model import Details, Model
+from logitd.model.record import ClassLabel, Coefficient, ModelRecord, Probability
+from logitd.model.report import Report
+from logitd.settings import Settings
+
+# Beyond this the covariance would take the document past the size that a server accepts.
+_MOST_TERMS_WITH_COVARIANCE = 1000
+
+
+class Theta(Record):
+    """Coefficients of numeric features. If they are the live version's terms, its features and labels carry over."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"intercept": -19.3, "coefficients": {"worst perimeter": 0.128, "worst concave points": 40.7}}]
+        }
+    )
+    intercept: StrictFloat
+    coefficients: dict[str, StrictFloat] = Field(min_length=1)
+    target: str | None = None
+    classes: tuple[ClassLabel, ClassLabel] | None = None
+    """The negative class, then the positive; by default 0 and 1."""
+    threshold: Probability | None = None
+
+
+class ModelFile(ModelRecord):
+    """A scoring record, with the report and the covariance if there are any."""
+
+    report: dict[str, Any] | None = None
+    covariance: list[list[float]] | None = None
+
+
+def to_document(model: Model) -> dict[str, Any]:
+    """Write all of a model."""
+    small = len(model.record.coefficients) <= _MOST_TERMS_WITH_COVARIANCE
+    covariance = model.details.covariance() if small else None
+    finite = covariance is not None and np.isfinite(covariance).all()
+    return model.record.model_dump(mode="json") | {
+        "threshold": model.threshold,
+        "report": portable_report(model),
+        "covariance": covariance.tolist() if covariance is not None and finite else None,
+    }
+
+
+def from_document(content: Any, live: ModelRecord | None, settings: Settings) -> Model:
+    """Read either kind of document."""
+    if not isinstance(content, dict):
+        raise InvalidInputError('A model must be a JSON object, as {"intercept": -1, "coefficients": {"age": 0.04}}.')
+    if isinstance(terms := content.get("coefficients"), list | dict):
+        settings.check_coefficients(len(terms) + 1)
+    try:
+        if "features" in content or "format" in content:
+            return _from_file(ModelFile.model_validate(content), settings.threshold)
+        return foreign_model(_from_theta(Theta.model_validate(content), live), "uploaded", settings.threshold)
+    except ValidationError as error:
+        raise not_a_model(error) from None
+
+
+def _from_theta(theta: Theta, live: ModelRecord | None) -> ModelRecord:
+    given = theta.coefficients
+    known = {entry.term: entry for entry in live.coefficients} if live else {}
+    # An aliased term, which the report leaves out, has the estimate 0.
+    alike = given.keys() <= known.keys() and all(term in given or not known[term].estimate for term in known)
+    if live is None or not alike:
+        features = [NumberFeature(name=name) for name in given]
+        terms = [Coefficient(term=name, estimate=0) for name in given]
+        live = ModelRecord(target="y", classes=(0, 1), features=list(features), intercept=0, coefficients=terms)
+    return ModelRecord(
+        target=live.target if theta.target is None else theta.target,
+        classes=theta.classes or live.classes,
+        threshold=theta.threshold,
+        features=live.features,
+        terms=live.terms,
+        intercept=theta.intercept,
+        coefficients=[entry.model_copy(update={"estimate": given.get(entry.term, 0.0)}) for entry in live.coefficients],
+    )
+
+
+def _from_file(file: ModelFile, default_threshold: float) -> Model:
+    fields = {name: getattr(file, name) for name in ModelRecord.model_fields}
+    record = ModelRecord(**fields | {"provenance": file.provenance.model_copy(update={"threshold_inherited": False})})
+    plain = foreign_model(record, "uploaded", default_threshold)
+    if file.report is None:
+        return plain
+    report = TypeAdapter(Report).validate_python(file.report)
+    if not _describes(report, plain):
+        # Someone has edited the model, and the evidence is for what it was.
+        return foreign_model(ModelRecord(**fields | {"provenance": {}}), "uploaded", default_threshold)
+    size = 1 + len(record.coefficients)
+    if file.covariance is not None and [len(row) for row in file.covariance] != [size] * size:
+        raise InvalidInputError(f"The model's covariance must be {size} by {size}.", "invalid_model")
+    covariance = None if file.covariance is None else np.array(file.covariance)
+    return Model(record, Details(lambda: report, lambda: covariance), default_threshold)
+
+
+def _describes(report: Report, plain: Model) -> bool:
+    own, profile = plain.details.report(), report["profile"]
+    reported, actual = (
+        {(row["term"], row["estimate"]) for row in each["coefficients"] if row["estimate"]} for each in (report, own)
+    )
+    same = all(dict(report)[key] == dict(own)[key] for key in ("target", "classes", "features"))
+    if profile is not None:
+        bins = [*profile["numbers"].values(), profile["score"]]
+        same &= (
+            tuple(profile["numbers"]) == plain.schema.wanted.numbers
+            and min(profile["rows"], profile["sampled_rows"]) > 0
+        )
+        same &= all(len(each["shares"]) == len(each["edges"]) + 2 for each in bins)
+    return same and reported == actual and "method" in report["fit"]

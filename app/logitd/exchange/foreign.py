@@ -1,0 +1,46 @@
+"""A model that was not trained here, and so has coefficients but no evidence."""
+
+import numpy as np
+
+from logitd.model.model import Details, Model
+from logitd.model.record import ModelRecord
+from logitd.model.report import CoefficientReport, Report, describe_feature, figure
+
+
+def foreign_model(record: ModelRecord, method: str, default_threshold: float) -> Model:
+    """Give a record the little report that it allows."""
+    model = Model(record, Details(lambda: report, lambda: None), default_threshold)
+    terms = [("intercept", record.intercept), *((entry.term, entry.estimate) for entry in record.coefficients)]
+    report: Report = {
+        "target": record.target,
+        "classes": list(record.classes),
+        "positive_class": record.classes[1],
+        "threshold": model.threshold,
+        "threshold_policy": record.threshold_policy,
+        "features": [describe_feature(feature) for feature in record.features],
+        "coefficients": [_bare(*term) for term in terms],
+        "fit": {"method": method, "inference": "none", "undefined": {"std_error": "The model was not trained here."}},
+        "validation": {"scheme": "none"},
+        "importance": None,
+        "correlations": None,
+        "profile": None,
+        "warnings": [],
+    }
+    return model
+
+
+def _bare(term: str, estimate: float) -> CoefficientReport:
+    with np.errstate(over="ignore"):
+        odds_ratio = figure(np.exp(estimate))
+    return {
+        "term": term,
+        "estimate": estimate,
+        "std_error": None,
+        "z": None,
+        "p_value": None,
+        "ci": None,
+        "odds_ratio": odds_ratio,
+        "odds_ratio_ci": None,
+        "impact": None,
+        "vif": None,
+    }

@@ -1,0 +1,67 @@
+"""The memory that one server's workers share. It is made before they are forked, and has no file to clean up."""
+
+import mmap
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import orjson
+
+Key = tuple[str, ...]
+_VALUES = 2**20
+_DIRECTORY_BYTES = 2**23
+_MOST_PER_KEY = 64
+
+
+class Counters:
+    """One worker's numbers, which it alone writes and any worker reads. Its successor carries them on."""
+
+    def __init__(self) -> None:
+        self._directory = mmap.mmap(-1, _DIRECTORY_BYTES)
+        # The first number is the directory's length. The next few take what comes when all the rest are used up.
+        self.values = memoryview(mmap.mmap(-1, 8 * _VALUES)).cast("d")
+        self._places: dict[Key, int] = {}
+        self._free = 1 + _MOST_PER_KEY
+        self._lock = threading.Lock()
+
+    def _entries(self) -> Iterator[tuple[Key, int, int]]:
+        for key, start, size in map(orjson.loads, self._directory[: int(self.values[0])].splitlines()):
+            yield tuple(key), start, size
+
+    def take_over(self) -> None:
+        """Become the writer."""
+        for key, start, size in self._entries():
+            self._places[key], self._free = start, start + size
+
+    def place(self, key: Key, size: int = 1) -> int:
+        """Return where a key's numbers begin in `values`."""
+        if (known := self._places.get(key)) is not None:
+            return known
+        with self._lock:
+            line, end = orjson.dumps([key, self._free, size]) + b"\n", int(self.values[0])
+            if self._free + size > _VALUES or end + len(line) > _DIRECTORY_BYTES:
+                return 1
+            self._directory[end : end + len(line)] = line
+            self.values[0] = end + len(line)
+            self._places[key], self._free = self._free, self._free + size
+            return self._places[key]
+
+    def read(self) -> Iterator[tuple[Key, list[float]]]:
+        """Give every key's numbers."""
+        for key, start, size in self._entries():
+            yield key, list(map(float, self.values[start : start + size]))
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A worker's view of it."""
+
+    signal: mmap.mmap
+    """Changes whenever a worker has written to the store."""
+    counters: list[Counters]
+    worker: int = 0
+
+    @classmethod
+    def among(cls, workers: int) -> "Shared":
+        """Make it."""
+        return cls(mmap.mmap(-1, 8), [Counters() for _ in range(workers)])

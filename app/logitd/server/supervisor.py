@@ -1,0 +1,125 @@
+"""Forks workers, replaces those that die, and deals connections to them in turn.
+
+Left to accept from one socket, or to the kernel's hash, workers get very uneven shares of a few long connections.
+"""
+
+import logging
+import multiprocessing
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+
+from logitd.errors import LogitdError
+from logitd.settings import Settings
+
+Work = Callable[[int, socket.socket], None]
+_TICK_SECONDS = 0.1
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Worker:
+    process: BaseProcess
+    feed: socket.socket
+    ready: bool = False
+
+
+def supervise(listener: socket.socket, settings: Settings, work: Work) -> None:
+    """Run `work(number, feed)` in each worker until a signal says to stop."""
+    supervisor, signals = _Supervisor(listener, work), []
+    for number in range(settings.workers):
+        supervisor.start(number)
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda number, _: signals.append(number))
+    try:
+        while not signals:
+            supervisor.step()
+    finally:
+        supervisor.stop(settings.drain_seconds)
+
+
+class _Supervisor:
+    def __init__(self, listener: socket.socket, work: Work) -> None:
+        self._listener, self._work = listener, work
+        self._workers: dict[int, _Worker] = {}
+        self._selector = selectors.PollSelector()
+        self._turn, self._has_served, self._stopping = 0, False, False
+        listener.setblocking(False)
+
+    def start(self, number: int) -> None:
+        ours, theirs = socket.socketpair()
+        ours.setblocking(False)
+        process = multiprocessing.get_context("fork").Process(target=self._become_worker, args=(number, theirs, ours))
+        with theirs:
+            process.start()
+        self._workers[number] = _Worker(process, ours)
+        self._selector.register(ours, selectors.EVENT_READ, number)
+
+    def _become_worker(self, number: int, feed: socket.socket, other_end: socket.socket) -> None:
+        for inherited in (self._listener, other_end, *(worker.feed for worker in self._workers.values())):
+            inherited.close()
+        self._work(number, feed)
+
+    def step(self) -> None:
+        # Until all have started, connections wait in the backlog, so that the first worker does not get them all.
+        ready = [worker.ready for worker in self._workers.values()]
+        self._has_served |= all(ready)
+        accepting = self._has_served and any(ready)
+        if accepting:
+            self._selector.register(self._listener, selectors.EVENT_READ)
+        events = self._selector.select(_TICK_SECONDS)
+        if accepting:
+            self._selector.unregister(self._listener)
+        for key, _ in events:
+            self._deal() if key.data is None else self._hear(key.data)
+
+    def _hear(self, number: int) -> None:
+        worker = self._workers[number]
+        with suppress(ConnectionError):
+            if worker.feed.recv(16):
+                worker.ready = True
+                return
+        self._selector.unregister(worker.feed)
+        worker.feed.close()
+        worker.process.join()
+        del self._workers[number]
+        if self._stopping:
+            return
+        if not self._has_served:
+            raise LogitdError("A worker failed to start; the log above says why.")
+        _log.error("Worker %d ended with status %s, and is being replaced", number, worker.process.exitcode)
+        time.sleep(0 if worker.ready else 1)
+        self.start(number)
+
+    def _deal(self) -> None:
+        try:
+            connection, _ = self._listener.accept()
+        except OSError:
+            return
+        with connection:
+            ready = [worker for worker in self._workers.values() if worker.ready]
+            while ready:
+                for _ in ready:
+                    self._turn += 1
+                    with suppress(OSError):  # its feed is full, or it has just died
+                        socket.send_fds(ready[self._turn % len(ready)].feed, [b"c"], [connection.fileno()])
+                        return
+                time.sleep(0.005)
+                ready = [worker for worker in ready if worker.process.is_alive()]
+
+    def stop(self, drain_seconds: float) -> None:
+        self._stopping = True
+        for worker in self._workers.values():
+            worker.process.terminate()
+        # Workers go on taking requests while they drain.
+        until = time.monotonic() + drain_seconds - 2 * _TICK_SECONDS
+        while self._workers and time.monotonic() < until:
+            self.step()
+        self._listener.close()
+        for worker in self._workers.values():
+            worker.process.join()
