@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from logitd.api import evaluate, load, save, train
+    from logitd.client import AsyncClient, Client
     from logitd.errors import HeldError, InvalidInputError, LogitdError, NotFoundError
     from logitd.model.model import Model
 
 __all__ = [
+    "AsyncClient",
+    "Client",
     "HeldError",
     "InvalidInputError",
     "LogitdError",
@@ -25,4 +28,5 @@ def __getattr__(name: str) -> Any:
     # On demand, so that the command line's help does not wait for NumPy.
     if name not in __all__:
         raise AttributeError(f"module 'logitd' has no attribute {name!r}")
-    return getattr(import_module("logitd.errors" if name.endswith("Error") else "logitd.api"), name)
+    home = "errors" if name.endswith("Error") else "client" if name.endswith("Client") else "api"
+    return getattr(import_module(f"logitd.{home}"), name)

@@ -138,7 +138,13 @@ class HeldError(ConflictError):
         self.version: int = report["version"]
 
 
-class StoreError(LogitdError):
+class UnavailableError(LogitdError):
+    """A server or a cluster cannot be reached, or is not ready."""
+
+    code = "unavailable"
+
+
+class StoreError(UnavailableError):
     """The store cannot be read or written."""
 
     code = "store_unavailable"

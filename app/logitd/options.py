@@ -129,15 +129,34 @@ class VersionOptions(Options):
     """The version, if not the live one."""
 
 
-class ScoreOptions(VersionOptions, ReadOptions):
-    """The options of scoring."""
+class DecisionOptions(Options):
+    """How to judge rows."""
 
     threshold: Probability | None = None
     """A row is positive when its probability is above this; by default the model's."""
     strict: bool | None = None
     """true refuses every unseen level and false none; by default only a two-level column refuses them."""
+
+
+class ScoreOptions(DecisionOptions, VersionOptions, ReadOptions):
+    """The options of scoring."""
+
     keep: Names = []
     """Columns to echo."""
+
+
+class ProtocolOptions(DecisionOptions):
+    """The options of scoring through another server's protocol."""
+
+    predict_method: Literal["predict", "predict_proba"] | None = None
+    """predict gives labels, and predict_proba both classes' probabilities."""
+
+
+class ExportOptions(VersionOptions):
+    """The options of exporting."""
+
+    format: Literal["json", "onnx", "sql"] = "json"
+    """json, onnx or sql."""
 
 
 class ReleaseOptions(VersionOptions):
@@ -158,6 +177,15 @@ class UploadOptions(Options):
 
     promote: bool | None = None
     """Whether the new version goes live; by default it does unless that would hurt callers."""
+
+
+class ImportOptions(UploadOptions):
+    """The options of importing from scikit-learn."""
+
+    target: str | None = None
+    """The outcome's name; by default the live version's, or else y."""
+    feature_names: Names | None = None
+    """Names for the estimator's input columns, in order."""
 
 
 class DeleteOptions(Options):

@@ -2,7 +2,7 @@
 
 import os
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -35,6 +35,10 @@ class Settings(BaseSettings):
     upload_timeout: float = Field(30, gt=0)
     drain_seconds: int = Field(1, ge=0, le=15)
     log_every_request: bool = False
+    predict_method: Literal["predict", "predict_proba"] = "predict"
+    kserve_outputs: bool = False
+    health_route: str | None = Field(None, pattern=r"^/[^{}]*$")
+    predict_route: str | None = Field(None, pattern=r"^/[^{}]*$")
 
     def check_coefficients(self, count: int) -> None:
         """Refuse a model that is past the limit."""

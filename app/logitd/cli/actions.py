@@ -3,18 +3,30 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
 from logitd.cli import printing
+from logitd.cli.output import replacing
 from logitd.cli.progress import progress_bar
-from logitd.errors import DamagedRecordError, HeldError
+from logitd.errors import DamagedRecordError, HeldError, needing_extra
+from logitd.model.model import Model
 from logitd.notices import Notice
-from logitd.options import EvaluateOptions, ReleaseOptions, ScoreOptions, VersionOptions
+from logitd.options import (
+    EvaluateOptions,
+    ExportOptions,
+    ImportOptions,
+    ReleaseOptions,
+    ScoreOptions,
+    UploadOptions,
+    VersionOptions,
+)
 from logitd.settings import Settings, read_settings
 from logitd.store.history import History
 from logitd.store.store import Store, check_name, open_store
+from logitd.tables.json_text import is_json, parse_json
 from logitd.tables.reader import opened
 
 
@@ -46,12 +58,17 @@ def _source(table: str) -> Any:
 
 
 def train(place: Place, table: str, options: dict[str, Any], *, as_json: bool) -> None:
-    """Fit and store. A version that is held back is shown all the same."""
+    """Fit and store."""
     from logitd.training import pipeline
 
     with progress_bar() as progress:
         context = pipeline.Context(place.settings, place.store.live_record(place.name), progress)
         model, promote = pipeline.train(_source(table), None, options, context)
+    _add(place, model, promote, as_json=as_json)
+
+
+def _add(place: Place, model: Model, promote: bool | None, *, as_json: bool) -> None:
+    """Store a version. One that is held back is shown all the same."""
     try:
         report = place.store.add(place.name, model, promote)
     except HeldError as error:
@@ -130,3 +147,34 @@ def roll_back(place: Place, *, as_json: bool) -> None:
 def _show_release(place: Place, history: History, *, as_json: bool) -> None:
     line = "Model {model}: version {version} is live, with the threshold {threshold:g}"
     show(place.store.live_release(place.name, history), lambda live: print(line.format(**live)), as_json=as_json)
+
+
+def import_model(place: Place, path: str, options: dict[str, Any], *, as_json: bool) -> None:
+    """Store a model file or a scikit-learn model."""
+    from logitd.exchange.document import from_document
+
+    parsed, live = ImportOptions.parse(options), place.store.live_record(place.name)
+    with opened(_source(path)) as file:
+        file.seek(0)
+        is_document = is_json(file.read(4096))
+        file.seek(0)
+        if is_document:
+            UploadOptions.parse(options)
+            model = from_document(parse_json(file.read(), place.settings.max_json_depth), live, place.settings)
+        else:
+            with needing_extra("sklearn", "Import from scikit-learn"):
+                from logitd.exchange.scikit import import_scikit_learn
+            model = import_scikit_learn(file, parsed.target or (live.target if live else "y"), parsed.feature_names)
+    place.settings.check_coefficients(model.schema.coefficient_count)
+    _add(place, model, parsed.promote, as_json=as_json)
+
+
+def export(place: Place, output: str, options: dict[str, Any]) -> None:
+    """Write a model."""
+    from logitd.exchange.export import MEDIA_TYPES, export
+
+    suffix = Path(output).suffix.lower().removeprefix(".")
+    parsed = ExportOptions.parse({"format": suffix if suffix in MEDIA_TYPES else None} | options)
+    content = export(place.store.load(place.name, parsed.version), parsed.format)
+    with replacing(output) as file:
+        file.write(content)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from logitd.cli.flags import given, with_flags
-from logitd.options import EvaluateOptions, ScoreOptions, TrainOptions, VersionOptions
+from logitd.options import EvaluateOptions, ExportOptions, ImportOptions, ScoreOptions, TrainOptions, VersionOptions
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -30,10 +30,12 @@ def serve(
     store: StoreFlag = None,
 ) -> None:
     """Serve the store's models over HTTP."""
+    from logitd.server.protocols.platforms import platform_settings
     from logitd.server.run import serve
     from logitd.settings import read_settings
 
-    serve(read_settings(host=host, port=port, workers=workers, store=store))
+    flags = given({"host": host, "port": port, "workers": workers, "store": store})
+    serve(read_settings(**platform_settings() | flags))
 
 
 @app.command()
@@ -110,3 +112,32 @@ def rollback(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag
     from logitd.cli import actions
 
     actions.roll_back(actions.Place.of(store, model), as_json=as_json)
+
+
+@app.command("import")
+@with_flags(ImportOptions)
+def import_(
+    file: Annotated[str, typer.Argument(help="A logitd export, a bare θ, or a scikit-learn model saved by joblib.")],
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Store a finished model as a new version. Loading a joblib file runs its code, so trust the file."""
+    from logitd.cli import actions
+
+    actions.import_model(actions.Place.of(store, model), file, given(options), as_json=as_json)
+
+
+@app.command()
+@with_flags(ExportOptions)
+def export(
+    output: Annotated[str, typer.Option("--output", "-o", help="A file, whose extension may name the format.")] = "-",
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    **options: Any,
+) -> None:
+    """Write a model as JSON, ONNX or one SQL expression."""
+    from logitd.cli import actions
+
+    actions.export(actions.Place.of(store, model), output, given(options))

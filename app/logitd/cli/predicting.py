@@ -1,15 +1,13 @@
 """Scores a file of any size, a piece at a time."""
 
-import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
+from logitd.cli.output import replacing
 from logitd.errors import InvalidCellsError, InvalidInputError
 from logitd.features.encoder import Findings
 from logitd.model.model import Model
@@ -54,7 +52,7 @@ def write_frames(frames: Iterator[pl.DataFrame], output: str) -> None:
     suffix = Path(output).suffix.lower()
     if suffix in (".xlsx", ".xls", ".npy", ".json", ".gz"):
         raise InvalidInputError(f"Cannot write {suffix}; end the name in .csv, .tsv, .jsonl, .parquet or .arrow.")
-    with _replacing(output) as file:
+    with replacing(output) as file:
         if suffix in (".parquet", ".arrow", ".feather"):
             _write_columnar(frames, file, parquet=suffix == ".parquet")
             return
@@ -82,24 +80,3 @@ def _write_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], *, parquet:
             pieces.append(pl.scan_parquet(path, glob=False))
         whole = pl.concat(pieces, how="diagonal_relaxed", parallel=False)
         (whole.sink_parquet if parquet else whole.sink_ipc)(file)
-
-
-@contextmanager
-def _replacing(output: str) -> Iterator[IO[bytes]]:
-    """Leave an existing file as it was unless every row is scored."""
-    if output == "-":
-        yield sys.stdout.buffer
-        return
-    target = Path(output).resolve()
-    direct = target.exists() and not target.is_file()
-    staged = target if direct else target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with staged.open("wb") as file:
-            yield file
-        if not direct:
-            staged.replace(target)
-    except OSError as error:
-        raise InvalidInputError(f"Cannot write {output}: {error.strerror or error}.") from None
-    finally:
-        if not direct and staged.parent.is_dir():
-            staged.unlink(missing_ok=True)

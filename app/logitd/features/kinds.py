@@ -41,8 +41,10 @@ class CategoryFeature(Record):
     """Each slot's share of the training rows. An unseen level scores as the slots' mean, weighted by these."""
     reference_slot: int = Field(ge=0)
     null_slot: int = Field(ge=0)
-    matching: Literal["loose", "case_sensitive"] = "loose"
+    matching: Literal["loose", "case_sensitive", "exact"] = "loose"
     unseen: Literal["mean", "refuse"] = "mean"
+    unseen_effect: float | None = None
+    """What an imported model gives an unseen level instead of the mean, as a contrast with the reference."""
 
     @property
     def slots(self) -> list[str]:
@@ -63,7 +65,7 @@ class UnusedFeature(Record):
     name: str
     type: Literal["number", "category", "date"]
     used: Literal[False] = False
-    reason: Literal["constant", "date", "free_text", "identifier"]
+    reason: Literal["constant", "date", "free_text", "identifier", "dropped"]
 
 
 Feature = NumberFeature | CategoryFeature | UnusedFeature

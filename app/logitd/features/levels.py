@@ -21,6 +21,13 @@ def by_value(text: str) -> str:
     return _BOOLEANS.get(key, key)
 
 
+_SPELLINGS: dict[str, tuple[Callable[[str], str], ...]] = {
+    "loose": (tidy, loose, by_value),
+    "case_sensitive": (tidy,),
+    "exact": (),
+}
+
+
 class LevelMatcher:
     """Matches exactly, else by ever looser spellings, as long as only one level has that spelling."""
 
@@ -29,7 +36,8 @@ class LevelMatcher:
         known |= dict.fromkeys(feature.pooled, len(feature.levels))
         self._exact: dict[str | None, int] = {None: NULL, **known}  # type: ignore[dict-item]
         self._spellings: list[tuple[Callable[[str], str], dict[str, int]]] = []
-        for spell in (tidy, loose, by_value) if feature.matching == "loose" else (tidy,):
+        self._blank = UNSEEN if feature.matching == "exact" else NULL
+        for spell in _SPELLINGS[feature.matching]:
             keys = [spell(level) for level in known]
             counts = Counter(keys)
             unique = {key: slot for key, slot in zip(keys, known.values(), strict=True) if counts[key] == 1}
@@ -46,4 +54,4 @@ class LevelMatcher:
         for spell, known in self._spellings:
             if (slot := known.get(spell(value))) is not None:
                 return slot
-        return UNSEEN if value.strip() else NULL
+        return UNSEEN if value.strip() else self._blank

@@ -19,7 +19,10 @@ class Scorer:
         self.intercept = float(theta[0])
         self.slopes = theta[layout.numbers].copy()
         self.effects = [
-            np.append(theta[part], theta[part] @ feature.shares)  # the last is an unseen level's
+            # The last is an unseen level's.
+            np.append(
+                theta[part], theta[part] @ feature.shares if feature.unseen_effect is None else feature.unseen_effect
+            )
             for feature, part in zip(schema.categories, layout.categories, strict=True)
         ]
 

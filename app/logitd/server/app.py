@@ -15,9 +15,10 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from logitd.server import logs, models, monitoring, releases, scoring, training
-from logitd.server.call import Call, Reply
+from logitd.server import exports, logs, models, monitoring, releases, scoring, training
+from logitd.server.call import Call, Reply, json_reply
 from logitd.server.problems import crash, problem, problem_reply
+from logitd.server.protocols import invocations, v1, v2
 from logitd.server.routing import Route, Shortcuts
 from logitd.server.service import Service
 from logitd.server.shared import Shared
@@ -103,14 +104,23 @@ def create_app(settings: Settings, shared: Shared | None = None) -> App:
         "scoring": scoring.routes,
         "training": training.routes,
         "models": models.routes,
-        "releases": releases.routes,
+        "releases": releases.routes + exports.routes,
         "monitoring": monitoring.routes,
+        "MLflow, SageMaker and Vertex AI": invocations.routes(settings),
+        "Open Inference Protocol": v2.routes,
+        "V1 protocol": v1.routes,
     }
     app = App(Service(settings, shared or Shared.among(1)), groups)
     app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
     app.add_api_route("/docs", _swagger)
+    app.add_api_route("/", _root)
     app.add_exception_handler(HTTPException, _no_such_route)
     return app
+
+
+async def _root() -> Response:
+    """KServe's client asks here whether the server is alive."""
+    return json_reply({"status": "alive"}).response()
 
 
 async def _swagger() -> Response:

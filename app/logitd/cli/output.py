@@ -1,0 +1,32 @@
+"""Where a command writes."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from logitd.errors import InvalidInputError
+
+
+@contextmanager
+def replacing(output: str) -> Iterator[IO[bytes]]:
+    """Leave an existing file as it was unless all is written. `-` is standard output."""
+    if output == "-":
+        yield sys.stdout.buffer
+        return
+    # A pipe or a device, such as /dev/stdout, cannot be replaced.
+    direct = Path(output).exists() and not Path(output).is_file()
+    target = Path(output) if direct else Path(output).resolve()
+    staged = target if direct else target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with staged.open("wb") as file:
+            yield file
+        if not direct:
+            staged.replace(target)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot write {output}: {error.strerror or error}.") from None
+    finally:
+        if not direct and staged.parent.is_dir():
+            staged.unlink(missing_ok=True)

@@ -1,0 +1,118 @@
+"""The calls that a client offers. Each takes `model=`, for a model other than the client's."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+
+from logitd.client.payloads import json_body, rows_body, table_body
+from logitd.client.transport import Request
+from logitd.options import EvaluateOptions, TrainOptions
+
+Result = TypeVar("Result")
+
+
+def _picking(key: str, convert: Callable[[Any], Any]) -> Callable[[httpx.Response], Any]:
+    def read(response: httpx.Response) -> Any:
+        reply = response.json()
+        for notice in reply.get("warnings", ()):
+            warnings.warn(notice["message"], stacklevel=5)
+        return convert(reply[key])
+
+    return read
+
+
+def _labels(labels: list[Any]) -> Any:
+    return np.array(labels, dtype=object if labels and isinstance(labels[0], str) else None)
+
+
+class Calls(ABC, Generic[Result]):
+    """Rows are one dict, a list of dicts or lists, an array, a frame, or a file's path or bytes."""
+
+    model: str
+
+    @abstractmethod
+    def _run(self, request: Request) -> Result: ...
+
+    def _path(self, model: str | None, rest: str = "") -> str:
+        # A name of dots would otherwise climb the path.
+        return f"/models/{quote(model or self.model, safe='').replace('.', '%2E')}{rest}"
+
+    def predict_proba(self, rows: Any, *, model: str | None = None, **options: Any) -> Result:
+        """Return an array of each row's probability of the positive class."""
+        read = _picking("probabilities", np.array)
+        return self._run(Request("POST", self._path(model, "/predict_proba"), options, rows_body(rows), read=read))
+
+    def classify(
+        self, rows: Any, threshold: float | None = None, *, model: str | None = None, **options: Any
+    ) -> Result:
+        """Return an array of each row's label."""
+        query, read = {"threshold": threshold, **options}, _picking("labels", _labels)
+        return self._run(Request("POST", self._path(model, "/classify"), query, rows_body(rows), read=read))
+
+    def score(self, rows: Any, *, model: str | None = None, **options: Any) -> Result:
+        """Return the whole reply of `classify`: the version, the probabilities, the labels and any warnings."""
+        return self._run(Request("POST", self._path(model, "/classify"), options, rows_body(rows)))
+
+    def explain(self, rows: Any, *, model: str | None = None, **options: Any) -> Result:
+        """Return a list of each row's explanation."""
+        read = _picking("explanations", list)
+        return self._run(Request("POST", self._path(model, "/explain"), options, rows_body(rows), read=read))
+
+    def train(self, data: Any, y: Any = None, *, model: str | None = None, wait: bool = True, **options: Any) -> Result:
+        """Train a new version and return its report; or, without `wait`, its job."""
+        body, query = table_body(data, y, options, TrainOptions)
+        headers = {} if wait else {"Prefer": "respond-async"}
+        return self._run(
+            Request("POST", self._path(model, "/train"), query, body, headers, repeatable=False, slow=True)
+        )
+
+    def evaluate(self, data: Any, y: Any = None, *, model: str | None = None, **options: Any) -> Result:
+        """Return quality and drift on a table."""
+        body, query = table_body(data, y, options, EvaluateOptions)
+        return self._run(Request("POST", self._path(model, "/evaluate"), query, body, slow=True))
+
+    def job(self, job_id: str) -> Result:
+        """Return a job's progress or result."""
+        return self._run(Request("GET", f"/jobs/{quote(job_id, safe='')}"))
+
+    def cancel(self, job_id: str) -> Result:
+        """Cancel a job."""
+        return self._run(Request("DELETE", f"/jobs/{quote(job_id, safe='')}"))
+
+    def models(self) -> Result:
+        """Return a list of every model."""
+        return self._run(Request("GET", "/models", read=_picking("models", list)))
+
+    def report(self, version: int | None = None, *, model: str | None = None) -> Result:
+        """Return a version's report."""
+        return self._run(Request("GET", self._path(model, "/report"), {"version": version}))
+
+    def versions(self, *, model: str | None = None) -> Result:
+        """Return a list of the versions."""
+        return self._run(Request("GET", self._path(model, "/versions"), read=_picking("versions", list)))
+
+    def release(
+        self, version: int | None = None, threshold: float | None = None, *, model: str | None = None
+    ) -> Result:
+        """Make a version live, or change the live threshold."""
+        body = json_body({"version": version, "threshold": threshold})
+        return self._run(Request("PUT", self._path(model, "/release"), body=body))
+
+    def rollback(self, *, model: str | None = None) -> Result:
+        """Go back one release."""
+        return self._run(Request("POST", self._path(model, "/rollback"), repeatable=False))
+
+    def export(self, format: str = "json", version: int | None = None, *, model: str | None = None) -> Result:
+        """Return the bytes of the model as `json`, `onnx` or `sql`."""
+        query = {"format": format, "version": version}
+        return self._run(Request("GET", self._path(model, "/export"), query, read=lambda response: response.content))
+
+    def upload(self, document: Any, *, model: str | None = None, promote: bool | None = None) -> Result:
+        """Add an exported model or a bare θ as a new version, and return its report."""
+        body = document if isinstance(document, bytes) else json_body(document)
+        return self._run(Request("POST", self._path(model, "/versions"), {"promote": promote}, body, repeatable=False))

@@ -1,0 +1,98 @@
+"""A model's probability as a formula, written once for every language that it is exported to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from logitd.features.kinds import CategoryFeature, NumberFeature
+from logitd.features.terms import Algebra
+from logitd.model.model import Model
+
+
+class Language(ABC):
+    """Builds expressions, each known by a string. An undefined value is its NULL or NaN, and spreads to the result."""
+
+    @abstractmethod
+    def constant(self, value: float) -> str:
+        """Write a number."""
+
+    @abstractmethod
+    def number(self, name: str) -> str:
+        """Read a numeric column."""
+
+    @abstractmethod
+    def if_null(self, name: str, then: str, otherwise: str) -> str:
+        """Choose by whether a numeric column is null."""
+
+    @abstractmethod
+    def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
+        """Map a column's levels, its null and any other value to numbers. None is undefined."""
+
+    @abstractmethod
+    def apply(self, operation: str, *operands: str) -> str:
+        """Apply Add, Sub, Mul, Div, Pow, Abs, Log, Exp or Sum."""
+
+
+@dataclass(frozen=True)
+class _Value:
+    language: Language
+    text: str
+
+    def apply(self, operation: str, *others: "_Value | float") -> "_Value":
+        operands = (other.text if isinstance(other, _Value) else self.language.constant(other) for other in others)
+        return _Value(self.language, self.language.apply(operation, self.text, *operands))
+
+    def __add__(self, other: "_Value | float") -> "_Value":
+        return self.apply("Add", other)
+
+    def __sub__(self, other: "_Value | float") -> "_Value":
+        return self.apply("Sub", other)
+
+    def __mul__(self, other: "_Value | float") -> "_Value":
+        return self.apply("Mul", other)
+
+
+def probability(model: Model, language: Language) -> str:
+    """Write the probability of the positive class."""
+    schema, theta = model.schema, model.theta.tolist()
+    numbers = {feature.name: _number_columns(feature, language) for feature in schema.numbers}
+    parts = [_Value(language, language.constant(theta[0]))]
+    for name, columns in numbers.items():
+        parts += [column * theta[at] for column, at in zip(columns, schema.own_positions[name], strict=True)]
+    for feature, part in zip(schema.categories, schema.layout.categories, strict=True):
+        parts.append(_by_slot(feature, theta[part], None, language))
+
+    def columns_of(name: str) -> list[_Value]:
+        if name in numbers:
+            return numbers[name]
+        feature = schema.categories[schema.wanted.texts.index(name)]
+        slots = range(len(feature.shares))
+        # The category's own term has already made any other level undefined.
+        indicators = ([float(slot == own) for slot in slots] for own in slots if own != feature.reference_slot)
+        return [_by_slot(feature, values, 0.0, language) for values in indicators]
+
+    algebra = Algebra(
+        columns_of, lambda x: x.apply("Log"), lambda x: (x + x.apply("Abs")) * 0.5, lambda x, k: x.apply("Pow", k)
+    )
+    extra = [column for term in schema.terms for column in term.values(algebra)]
+    parts += [column * slope for column, slope in zip(extra, theta[1 + schema.plain_width :], strict=False)]
+    odds_against = (parts[0].apply("Sum", *parts[1:]) * -1.0).apply("Exp")
+    return _Value(language, language.constant(1.0)).apply("Div", odds_against + 1.0).text
+
+
+def _number_columns(feature: NumberFeature, language: Language) -> list[_Value]:
+    name, constant = feature.name, language.constant
+    value = language.number(name)
+    columns = [language.if_null(name, constant(feature.fill), value) if feature.nullable else value]
+    if feature.missing_effect:
+        columns.append(language.if_null(name, constant(1.0), constant(0.0)))
+    return [_Value(language, column) for column in columns]
+
+
+def _by_slot(feature: CategoryFeature, values: Sequence[float], other: float | None, language: Language) -> _Value:
+    levels = dict(zip(feature.levels, values, strict=False)) | {
+        level: values[len(feature.levels)] for level in feature.pooled
+    }
+    listed = {level: value for level, value in levels.items() if value != other}
+    null = values[feature.null_slot] if feature.nullable else None
+    return _Value(language, language.lookup(feature.name, listed, null, other))

@@ -1,0 +1,78 @@
+"""A model as an ONNX graph in double precision."""
+
+import json
+import math
+from itertools import count
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from logitd.exchange.formula import Language, probability
+from logitd.model.model import Model
+
+
+def to_onnx(model: Model) -> bytes:
+    """Write a graph with an input of shape [N] for each feature in use, and the output `probability`."""
+    wanted = model.schema.wanted
+    graph = _Graph(wanted.used)
+    output = graph.unused_name("probability")
+    graph.nodes.append(helper.make_node("Identity", [probability(model, graph)], [output]))
+    inputs = [
+        helper.make_tensor_value_info(
+            graph.inputs[name], TensorProto.STRING if name in wanted.texts else TensorProto.DOUBLE, ["N"]
+        )
+        for name in model.schema.own_names
+    ]
+    outputs = [helper.make_tensor_value_info(output, TensorProto.DOUBLE, ["N"])]
+    written = helper.make_model(
+        helper.make_graph(graph.nodes, "logitd", inputs, outputs, graph.constants),
+        producer_name="logitd",
+        ir_version=8,
+        opset_imports=[helper.make_opsetid("", 15), helper.make_opsetid("ai.onnx.ml", 2)],
+    )
+    facts = {"target": model.record.target, "classes": model.classes, "threshold": model.threshold}
+    helper.set_model_props(written, {name: json.dumps(value) for name, value in facts.items()})
+    return bytes(written.SerializeToString())
+
+
+class _Graph(Language):
+    def __init__(self, features: tuple[str, ...]) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._taken, self._numbers = {"", *features}, count()
+        self.inputs = {name: name or self.unused_name("unnamed") for name in features}
+
+    def unused_name(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def _node(self, operation: str, *operands: str, **attributes: Any) -> str:
+        result = self.unused_name(f"{operation}{next(self._numbers)}")
+        self.nodes.append(helper.make_node(operation, operands, [result], **attributes))
+        return result
+
+    def constant(self, value: float | list[float]) -> str:
+        name = self.unused_name(f"constant{next(self._numbers)}")
+        self.constants.append(numpy_helper.from_array(np.array(value, dtype=np.float64), name))
+        return name
+
+    def number(self, name: str) -> str:
+        return self.inputs[name]
+
+    def if_null(self, name: str, then: str, otherwise: str) -> str:
+        return self._node("Where", self._node("IsNaN", self.inputs[name]), then, otherwise)
+
+    def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
+        # A tensor of strings has no null, so the empty string stands for it.
+        known = {"": math.nan if null is None else null} | levels
+        table = {"keys_strings": list(known), "values_int64s": list(range(len(known))), "default_int64": len(known)}
+        places = self._node("LabelEncoder", self.inputs[name], domain="ai.onnx.ml", **table)
+        return self._node("Gather", self.constant([*known.values(), math.nan if other is None else other]), places)
+
+    def apply(self, operation: str, *operands: str) -> str:
+        result = self._node(operation, *operands)
+        # ∞ − ∞ is NaN, so this makes an infinite score undefined, as it is to the server.
+        return self._node("Add", result, self._node("Sub", result, result)) if operation == "Sum" else result

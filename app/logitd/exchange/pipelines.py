@@ -1,0 +1,140 @@
+"""Walks a scikit-learn estimator, to make sure that its log-odds are a sum over its input columns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn import compose, frozen, impute, linear_model, model_selection, pipeline, preprocessing
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from logitd.errors import InvalidInputError
+
+_CLASSIFIERS = (linear_model.LogisticRegression, linear_model.LogisticRegressionCV, linear_model.SGDClassifier)
+_SCALERS = (
+    preprocessing.StandardScaler,
+    preprocessing.RobustScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.MaxAbsScaler,
+)
+_THRESHOLDS = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
+
+
+@dataclass
+class Input:
+    """What the steps do with one input column."""
+
+    numeric: bool = False
+    categories: list[Any] | None = None
+    fill: Any = None
+    has_indicator: bool = False
+
+
+class _Column(NamedTuple):
+    """A column between two steps. A flag depends only on a level or on being null, so any step keeps it additive."""
+
+    origin: Input
+    state: Literal["raw", "scaled", "flag"]
+
+
+@dataclass
+class Anatomy:
+    """An estimator, taken apart."""
+
+    transformers: list[Any] = field(default_factory=list)
+    classifier: Any = None
+    thresholder: Any = None
+    inputs: list[Input] = field(default_factory=list)
+
+    def log_odds(self, rows: Any) -> Any:
+        """Run the steps."""
+        for step in self.transformers:
+            rows = step.transform(rows)
+        return self.classifier.decision_function(rows)
+
+
+def refusal(step: object, why: str = "") -> InvalidInputError:
+    """Name a step that cannot be imported."""
+    return InvalidInputError(
+        f"Cannot import {type(step).__name__}{why}. logitd takes LogisticRegression, LogisticRegressionCV or a "
+        "log-loss SGDClassifier, after linear scalers, SimpleImputer and OneHotEncoder.",
+        "unsupported_step",
+    )
+
+
+def dissect(estimator: Any) -> Anatomy:
+    """Take an estimator apart, or refuse it."""
+    anatomy = Anatomy()
+    while type(estimator) in (pipeline.Pipeline, frozen.FrozenEstimator, *_THRESHOLDS):
+        if type(estimator) is pipeline.Pipeline:
+            *steps, estimator = (step for _, step in estimator.steps)
+            anatomy.transformers += [step for step in steps if step not in (None, "passthrough")]
+        else:
+            anatomy.thresholder = anatomy.thresholder or (estimator if type(estimator) in _THRESHOLDS else None)
+            estimator = getattr(estimator, "estimator_", estimator.estimator)
+    if type(estimator) not in _CLASSIFIERS:
+        raise refusal(estimator, " (save its best_estimator_)" * hasattr(estimator, "best_estimator_"))
+    if getattr(estimator, "loss", "log_loss") != "log_loss":
+        raise refusal(estimator, f" with loss={estimator.loss!r}")
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        raise refusal(estimator, " that is not fitted") from None
+    if len(estimator.classes_) != 2:
+        raise refusal(estimator, f" with {len(estimator.classes_)} classes")
+    anatomy.classifier = estimator
+    first = [*anatomy.transformers, estimator][0]
+    anatomy.inputs = [Input() for _ in range(getattr(first, "n_features_in_", 0))]
+    for column in _through(anatomy.transformers, [_Column(origin, "raw") for origin in anatomy.inputs]):
+        column.origin.numeric |= column.state != "flag"
+    if any(origin.numeric and origin.categories is not None for origin in anatomy.inputs):
+        raise refusal(preprocessing.OneHotEncoder(), " on a column that is also used as a number")
+    return anatomy
+
+
+def _through(steps: list[Any], columns: list[_Column]) -> list[_Column]:
+    for step in steps:
+        columns = _after(step, columns)
+    return columns
+
+
+def _after(step: Any, columns: list[_Column]) -> list[_Column]:
+    kind = type(step)
+    if step in (None, "passthrough") or (kind is preprocessing.FunctionTransformer and step.func is None):
+        return columns
+    if kind is pipeline.Pipeline:
+        return _through([inner for _, inner in step.steps], columns)
+    if kind is compose.ColumnTransformer:
+        branches = [(inner, step._transformer_to_input_indices[name]) for name, inner, _ in step.transformers_]
+        used = [(inner, indices) for inner, indices in branches if inner != "drop" and len(indices)]
+        return [column for inner, indices in used for column in _after(inner, [columns[at] for at in indices])]
+    if kind in _SCALERS:
+        if getattr(step, "clip", False):
+            raise refusal(step, " with clip=True")
+        return [_Column(origin, "flag" if state == "flag" else "scaled") for origin, state in columns]
+    if kind is impute.SimpleImputer:
+        return _imputed(step, columns)
+    if kind is not preprocessing.OneHotEncoder:
+        raise refusal(step)
+    for (origin, state), categories in zip(columns, step.categories_, strict=True):
+        if state == "scaled":
+            raise refusal(step, " after a scaler")
+        if state == "raw":
+            origin.categories = list(dict.fromkeys([*(origin.categories or ()), *categories.tolist()]))
+    return [_Column(Input(), "flag")] * len(step.get_feature_names_out())
+
+
+def _imputed(step: Any, columns: list[_Column]) -> list[_Column]:
+    if not pd.isna(step.missing_values):
+        raise refusal(step, f" with missing_values={step.missing_values!r}")
+    kept = []
+    for column, fill in zip(columns, np.asarray(step.statistics_).tolist(), strict=True):
+        if step.keep_empty_features or not pd.isna(fill):
+            kept.append(column)
+            if column.state == "raw" and column.origin.fill is None:
+                column.origin.fill = fill
+    for at in step.indicator_.features_ if step.add_indicator else ():
+        columns[at].origin.has_indicator = True
+        kept.append(_Column(columns[at].origin, "flag"))
+    return kept

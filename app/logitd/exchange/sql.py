@@ -1,0 +1,58 @@
+"""A model as one expression of standard SQL."""
+
+from logitd.errors import InvalidInputError, quoted
+from logitd.exchange.formula import Language, probability
+from logitd.model.model import Model
+
+_INFIX = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+_FUNCTIONS = {"Pow": "POWER", "Abs": "ABS", "Exp": "EXP"}
+# SQLite refuses an expression over 1,000 deep, and each term of a flat sum is one level.
+_TERMS_IN_A_SUM = 50
+_STORED_BOOLEANS = {"true": "1", "false": "0"}
+
+
+def to_sql(model: Model) -> str:
+    """Write the probability, over columns named as the features."""
+    return probability(model, _Sql()) + "\n"
+
+
+def _quote(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise InvalidInputError(f"SQL cannot spell {quoted(text)}, which holds a NUL; retrain without it.")
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+class _Sql(Language):
+    def constant(self, value: float) -> str:
+        # Without an exponent some engines would take it for a DECIMAL, and round.
+        digits = repr(float(value)) + "e0" * ("e" not in repr(float(value)))
+        return f"({digits})" if digits.startswith("-") else digits
+
+    def number(self, name: str) -> str:
+        return f"CAST({self._column(name)} AS DOUBLE PRECISION)"
+
+    def _column(self, name: str) -> str:
+        return _quote(name, '"')
+
+    def if_null(self, name: str, then: str, otherwise: str) -> str:
+        return f"CASE WHEN {self._column(name)} IS NULL THEN {then} ELSE {otherwise} END"
+
+    def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
+        if levels.keys() <= _STORED_BOOLEANS.keys():
+            levels = levels | {_STORED_BOOLEANS[level]: value for level, value in levels.items()}
+        rest = "NULL" if other is None else self.constant(other)
+        cases = " ".join(
+            f"""WHEN {_quote(level, "'")} THEN {self.constant(value)}""" for level, value in levels.items()
+        )
+        known = f"CASE {self._column(name)} {cases} ELSE {rest} END" if cases else rest
+        return known if null is None or null == other else self.if_null(name, self.constant(null), known)
+
+    def apply(self, operation: str, *operands: str) -> str:
+        if operation in _INFIX:
+            return f"({operands[0]} {_INFIX[operation]} {operands[1]})"
+        if operation in _FUNCTIONS:
+            return f"{_FUNCTIONS[operation]}({', '.join(operands)})"
+        if operation == "Log":
+            return f"LN(CASE WHEN {operands[0]} > 0 THEN {operands[0]} END)"
+        groups = ["\n  + ".join(operands[at : at + _TERMS_IN_A_SUM]) for at in range(0, len(operands), _TERMS_IN_A_SUM)]
+        return f"({groups[0]})" if len(groups) == 1 else self.apply("Sum", *(f"({group})" for group in groups))

@@ -1,0 +1,1 @@
+"""Other model servers' protocols. Each only decodes rows and encodes a reply."""
