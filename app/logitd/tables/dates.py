@@ -22,10 +22,14 @@ _DATES = (
     r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:t\d{4,6}z?)?",
 )
 _PATTERN = rf"(?i)^(?:(?:\p{{L}}{{2,10}}\.?,? )?(?:{'|'.join(_DATES)})(?:[t, ]+(?:at )?{_TIME})?|{_TIME})$"
+# Compiling that pattern takes longer than reading a small file, and most columns are plainly no dates.
+_ROUGH_PATTERN = r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
 
 
 def holds_dates(column: pl.Series) -> bool:
     """Whether nearly all of a column's values are dates, judged by rows from all over it."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.String):
+        return column.dtype.is_temporal()
     if column.dtype.is_numeric():
         ends = pl.Series([column.min(), column.max()], dtype=pl.Float64, strict=False)
         if not ends.is_between(19_000_101, 20_991_231).all(ignore_nulls=False) or (column % 1 > 0).any():
@@ -33,10 +37,6 @@ def holds_dates(column: pl.Series) -> bool:
         column = column.cast(pl.Int64, strict=False)
     known = column.drop_nulls()
     cells = known.gather_every(len(known) // 500 + 1).cast(pl.String).str.strip_chars()
-    # Compiling the pattern takes longer than reading a small file, and most columns are plainly no dates.
     cells = cells.filter(~cells.str.to_lowercase().is_in(MISSING_NUMBERS))
-    if cells.is_empty() or cells.str.contains(
-        r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
-    ).sum() < 0.9 * len(cells):
-        return False
-    return bool(cells.str.contains(_PATTERN.replace(r"\d", "[0-9]")).sum() >= 0.9 * len(cells))
+    patterns = (_ROUGH_PATTERN, _PATTERN.replace(r"\d", "[0-9]"))
+    return all(cells.str.contains(pattern).sum() >= 0.9 * len(cells) > 0 for pattern in patterns)

@@ -1,11 +1,7 @@
 """Reads a sheet of an `.xlsx` workbook."""
 
-import re
-import zipfile
-from collections import Counter
-from collections.abc import Iterator
-from functools import reduce
-from typing import IO
+import logging
+from typing import IO, Literal
 
 import fastexcel
 import numpy as np
@@ -13,29 +9,28 @@ import polars as pl
 
 from logitd.errors import InvalidInputError, listed, quoted, suggestion
 from logitd.notices import notice
-from logitd.tables.frame import explaining
 from logitd.tables.grid import GridTable
 from logitd.tables.header import HEAD_ROWS, Line, find_header
-from logitd.tables.reading import Reading
+from logitd.tables.numerals import MAY_BE_THOUSANDS
+from logitd.tables.reading import Reading, explaining
 from logitd.tables.spelling import find_names
+from logitd.tables.totals import refuse_totals
+from logitd.tables.workbook import checked_workbook
 
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})""")
-_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>(\d{1,12})""")
-_BYTES_PER_CELL = 32
+# It warns of every empty column.
+logging.getLogger("fastexcel").setLevel(logging.ERROR)
 
 
 def read_excel(file: IO[bytes], reading: Reading) -> GridTable:
     """Read the sheet that the options name, or else the first that shows anything."""
     with explaining(".xlsx"):
-        _check_size(file, reading)
-        file.seek(0)
-        book = fastexcel.read_excel(file.read())
+        book = fastexcel.read_excel(checked_workbook(file, reading.limit))
         name, head = _choose_sheet(book, reading.options.sheet)
         rows = enumerate(head.iter_rows(), start=1)
         header = find_header([Line(number, number, [cell or "" for cell in row]) for number, row in rows], reading)
         columns = _columns(book, name, header.last_line) or head.clear().get_columns()
     table = GridTable.of_cells(columns, np.arange(len(columns[0])) + header.last_line + 1, header, reading)
-    table.finish()
+    refuse_totals(table)
     if len(book.sheet_names) > 1 and reading.options.sheet is None:
         message = f"The sheet {quoted(name)} was read, of {listed(book.sheet_names)}; choose another with sheet."
         table.notices.append(notice("first_sheet", message))
@@ -57,56 +52,37 @@ def _choose_sheet(book: fastexcel.ExcelReader, asked: str | None) -> tuple[str, 
 
 
 def _columns(book: fastexcel.ExcelReader, name: str, skipped: int) -> list[pl.Series]:
-    def load(dtypes: fastexcel.DTypeMap | None = None) -> list[pl.Series]:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=skipped, schema_sample_rows=None, dtypes=dtypes)
+    def load(dtype: Literal["string", "float"] | None) -> list[pl.Series]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=skipped, schema_sample_rows=None, dtypes=dtype)
         return sheet.to_polars().get_columns()
 
-    columns = load()
-    # Among text, the library writes a number with nine decimals, so such columns are read as numbers too.
-    rounded = [i for i, c in enumerate(columns) if c.dtype == pl.String and c.str.contains(r"^-?\d+(\.\d+)?$").any()]
-    for index, exact in enumerate(load(dict.fromkeys(rounded, "float")) if rounded else ()):
-        if index in rounded:
-            differs = (columns[index].cast(pl.Float64, strict=False) != exact).fill_null(value=False)
-            columns[index] = exact.cast(pl.String).zip_with(differs, columns[index])
+    columns = [_narrowed(column) for column in load(None)]
+    # Among text, the library rounds a number to nine decimals.
+    if any(column.dtype == pl.String and column.str.contains(r"^-?\d+(\.\d+)?$").any() for column in columns):
+        columns = list(map(_unrounded, columns, load("float")))
+    # Among anything else it takes NA or None for an empty cell, though they may be levels.
+    if any(column.dtype != pl.String and column.null_count() for column in columns):
+        columns = list(map(_with_words, columns, load("string")))
     return columns
 
 
-def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """Inflate a member, in blocks that end between two tags. One that is longer than it declares fails its checksum."""
-    with archive.open(member) as stream:
-        rest = b""
-        while block := stream.read(2**20):
-            whole, _, tail = (rest + block).rpartition(b"<c ")
-            yield whole if len(tail) < 2**20 else whole + tail
-            rest = b"<c " + tail if len(tail) < 2**20 else b""
-        yield rest
+def _narrowed(column: pl.Series) -> pl.Series:
+    """A sheet has only floats and moments, but shows whole numbers and days."""
+    if column.dtype not in (pl.Float64, pl.Datetime):
+        return column
+    narrow = column.cast(pl.Int64 if column.dtype == pl.Float64 else pl.Date, strict=False)
+    return narrow if narrow.cast(column.dtype).equals(column) else column
 
 
-def _check_size(file: IO[bytes], reading: Reading) -> None:
-    """The library holds a sheet as a full rectangle, with a copy of a shared string for each cell that uses it."""
-    with zipfile.ZipFile(file) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise ValueError("it is a zip archive of something else; unpack it, or save it as .xlsx")
-        reading.limit.check(sum(member.file_size for member in archive.infolist()))
-        uses: Counter[bytes] = Counter()
-        lengths: list[int] = []
-        for member in archive.infolist():
-            height = width = filled = 0
-            for block in _blocks(archive, member):
-                cells = _CELL.findall(block)
-                height = max(height, *(int(row) for row in {row for _, row in cells}), 0)
-                width = max(width, *(_column_number(column) for column in {column for column, _ in cells}), 0)
-                filled += len(cells)
-                uses.update(_SHARED_CELL.findall(block))
-            if member.filename.startswith("xl/worksheets/") and height * width > 20 * filled + 2**22:
-                raise ValueError(
-                    f"a few cells are spread over {height:,} rows and {width:,} columns; clear the far ones"
-                )
-            reading.limit.check(height * width * _BYTES_PER_CELL / 4)
-            if member.filename.lower().endswith("sharedstrings.xml"):
-                lengths = [len(entry) for entry in archive.read(member).split(b"si>")[1::2]]
-        reading.limit.check(sum(lengths[int(at)] * times for at, times in uses.items() if int(at) < len(lengths)))
+def _unrounded(column: pl.Series, exact: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column
+    differs = (column.cast(pl.Float64, strict=False) != exact).fill_null(value=False)
+    return exact.cast(pl.String).zip_with(differs, column)
 
 
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: number * 26 + letter - 64, letters.upper(), 0)
+def _with_words(column: pl.Series, text: pl.Series) -> pl.Series:
+    if column.null_count() <= text.null_count():
+        return column
+    # One more zero keeps 1.234 from looking like thousands.
+    return column.cast(pl.String).str.replace(f"^({MAY_BE_THOUSANDS})$", "${1}0").zip_with(column.is_not_null(), text)

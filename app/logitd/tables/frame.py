@@ -1,27 +1,23 @@
 """A table held by Polars, from a file or from a frame."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from logitd.arrays import Array
-from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, LogitdError, quoted
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, quoted
 from logitd.parallel import map_blocks, row_blocks
 from logitd.tables.dates import holds_dates
-from logitd.tables.header import clean_name
 from logitd.tables.matrix import number_label
-from logitd.tables.numerals import Mark, Numerals, marks_shown, read_numerals
-from logitd.tables.reading import Reading, unreadable
+from logitd.tables.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.records import not_a_number
 from logitd.tables.rows import Text
 from logitd.tables.spelling import is_numeral, level_text, loose, tidy
-from logitd.tables.table import Kind, Label, Table
+from logitd.tables.table import Kind, Label, Mark, Table
 
 _FEW_CODES = 10
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
@@ -33,26 +29,21 @@ class FrameTable(Table):
     typed_on_purpose = True
     """Whether the source chose to make a column text."""
     separator = ""
+    """What parted the cells, if they came from a text file. It hints at the decimal mark."""
 
-    def __init__(self, columns: Sequence[pl.Series], names: Sequence[str] | None, mark: Mark | None = None) -> None:
+    def __init__(self, columns: Sequence[pl.Series], names: Sequence[str] | None) -> None:
         super().__init__(names, len(columns), len(columns[0]) if columns else 0)
         self.columns = list(columns)
         self.clues: Sequence[pl.Series] = ()
         """The first rows of the file, if this is a piece of it."""
-        self._mark = mark
         self._numerals: dict[int, Numerals] = {}
         self._texts: dict[int, Text] = {}
-
-    @classmethod
-    def of(cls, frame: pl.DataFrame, mark: Mark | None = None) -> Self:
-        """Take a frame that a file held."""
-        return cls(frame.get_columns(), [clean_name(name) for name in frame.columns], mark)
 
     def numerals(self, column: int) -> Numerals:
         """Try a text column as numbers."""
         if column not in self._numerals:
             text = self.columns[column].cast(pl.String)
-            self._numerals[column] = read_numerals(text, self._mark, partial(self._settle_mark, column))
+            self._numerals[column] = read_numerals(text, self.decimal, partial(self._settle_mark, column))
         return self._numerals[column]
 
     def _settle_mark(self, column: int, cell: str) -> Mark:
@@ -74,9 +65,7 @@ class FrameTable(Table):
 
     def kind(self, column: int, *, strict: bool = True) -> Kind:
         series = self._series(column)
-        if series.dtype.is_temporal() or (
-            (series.dtype.is_numeric() or series.dtype == pl.String) and holds_dates(series)
-        ):
+        if holds_dates(series):
             return "date"
         if series.dtype.is_numeric() or series.dtype == pl.Null:
             return "number"
@@ -94,11 +83,8 @@ class FrameTable(Table):
         if numerals.has_stray_words():
             raise self._not_numbers([column], "; correct it, or name the column in categorical or ignore")
         values = numerals.values
-        if (
-            numerals.words.len()
-            or numerals.are_codes()
-            or (values.count() < values.len() - numerals.text.null_count() and not values.is_finite().any())
-        ):
+        only_missing_signs = values.count() < numerals.text.count() and not values.is_finite().any()
+        if numerals.words.len() or only_missing_signs or numerals.are_codes():
             return "category"
         # A few whole numbers that their source typed as text are codes.
         few = self.typed_on_purpose and 0 < values.drop_nulls().n_unique() <= _FEW_CODES
@@ -124,18 +110,16 @@ class FrameTable(Table):
         textual = [column for column in columns if not self._series(column).dtype.is_numeric()]
         if faulty := [column for column in textual if self.numerals(column).words.len()]:
             raise self._not_numbers(faulty)
-        series = {column: self.columns[column] for column in columns} | {c: self.numerals(c).values for c in textual}
+        sources = [self.numerals(column).values if column in textual else self.columns[column] for column in columns]
+        frame = pl.DataFrame({str(at): source.cast(pl.Float64) for at, source in enumerate(sources)})
         block = np.empty((self.height, len(columns)))
 
         def fill(rows: slice) -> None:
-            # Stacking and then transposing a block in cache is several times faster than writing down each column.
-            block[rows] = np.array([array[rows] for array in arrays]).T
+            # Transposing a block in cache is several times faster than writing down each column.
+            block[rows] = frame[rows].to_numpy(order="fortran")
 
-        arrays = [
-            (s.cast(pl.Float64) if s.dtype.is_decimal() else s).to_numpy() for s in map(series.__getitem__, columns)
-        ]
-        if arrays:
-            list(map_blocks(fill, row_blocks(self.height, 8 * len(columns))))
+        if columns:
+            list(map_blocks(fill, row_blocks(self.height, 4 * len(columns))))
         return block
 
     def text(self, column: int) -> Text:
@@ -156,7 +140,7 @@ class FrameTable(Table):
         spelt = [level for level in levels if level]
         if not self.typed_on_purpose and all(loose(level) in ("true", "false") for level in spelt):
             levels = [level and loose(level) for level in levels]
-        elif (self.separator in ("\t", ";") or self._mark == "comma") and all(map(_DECIMAL_COMMA.fullmatch, spelt)):
+        elif (self.separator in ("\t", ";") or self.decimal == "comma") and all(map(_DECIMAL_COMMA.fullmatch, spelt)):
             levels = [level and level.replace(",", ".") for level in levels]
         return Text([*levels, None], codes.cast(pl.Int64).fill_null(len(values)).to_numpy())
 
@@ -178,54 +162,3 @@ class FrameTable(Table):
         series = self._series(column)
         plain = series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean
         return (series if plain else series.cast(pl.String)).to_list()
-
-
-@contextmanager
-def explaining(kind: str) -> Iterator[None]:
-    """Blame the file for whatever its parser raises. Libraries written in Rust also panic, which is no Exception."""
-    try:
-        yield
-    except (LogitdError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
-        raise
-    except BaseException as error:
-        raise unreadable(kind, "it is damaged" if isinstance(error, LookupError | TypeError) else error) from None
-
-
-def frame_chunks(query: pl.LazyFrame, reading: Reading) -> Iterator[FrameTable]:
-    """Read a columnar file whole, or in pieces if the reading asks for that."""
-    mark = reading.options.decimal
-    if reading.chunk_bytes is None:
-        yield FrameTable.of(query.collect(), mark)
-        return
-    step = max(reading.chunk_bytes // (8 * max(query.collect_schema().len(), 1)), 1)
-    for first in range(0, query.select(pl.len()).collect().item() or 1, step):
-        yield FrameTable.of(query.slice(first, step).collect(), mark)
-
-
-def concatenate(pieces: Sequence[Any]) -> FrameTable:
-    """Join the pieces of one file. A column that is text in any piece is text in all."""
-    first: FrameTable = pieces[0]
-    keyed = [_keyed_columns(piece) for piece in pieces]
-    if len({piece.has_header for piece in pieces}) > 1 or (not first.has_header and len(set(map(len, keyed))) > 1):
-        raise InvalidInputError("The rows do not all have the same columns.", "ragged_row")
-    keys, columns = list({key: None for own in keyed for key in own}), []
-    for key in keys:
-        parts = [
-            own.get(key, pl.repeat(None, piece.height, eager=True)) for own, piece in zip(keyed, pieces, strict=True)
-        ]
-        types = {part.dtype for part in parts if part.count()} or {parts[0].dtype}
-        common = types.pop() if len(types) == 1 else pl.Float64() if all(t.is_numeric() for t in types) else pl.String()
-        columns.append(pl.concat([part.cast(common) for part in parts]))
-    whole = type(first)(columns, [name for name, _ in keys] if first.has_header else None, first._mark)
-    whole.separator, whole.lines = first.separator, np.concatenate([piece.lines for piece in pieces])
-    whole.notices = list({entry["code"]: entry for piece in reversed(pieces) for entry in piece.notices}.values())
-    return whole
-
-
-def _keyed_columns(table: FrameTable) -> dict[tuple[str, int], pl.Series]:
-    seen: Counter[str] = Counter()
-    keyed = {}
-    for name, column in zip(table.names, table.columns, strict=True):
-        seen[name] += 1
-        keyed[name, seen[name]] = column
-    return keyed

@@ -1,6 +1,5 @@
-"""A table from a sheet or a text file: cells under a header, with empty rows and columns and perhaps a total."""
+"""A table from a sheet or a text file: cells under a header, with empty rows and columns."""
 
-import re
 from collections.abc import Sequence
 from typing import Self
 
@@ -8,13 +7,10 @@ import numpy as np
 import polars as pl
 
 from logitd.arrays import Indices, Mask
-from logitd.errors import InvalidInputError
-from logitd.notices import notice
+from logitd.notices import Notice, notice
 from logitd.tables.frame import FrameTable
 from logitd.tables.header import Header
 from logitd.tables.reading import Reading
-
-_TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|gesamt)\b.{0,20}", re.IGNORECASE)
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -26,6 +22,7 @@ def _empty_rows(columns: Sequence[pl.Series]) -> Mask:
         # Writers put a lone missing value in quotes, to tell it from an empty line.
         return np.asarray((_blank(columns[0]) & (columns[0].cast(pl.String) != "").fill_null(value=True)).to_numpy())
     empty = np.ones(len(columns[0]), dtype=bool)
+    # The cheapest columns come first, and usually settle it.
     for column in sorted(columns, key=lambda column: (column.dtype == pl.String, column.null_count())):
         empty &= _blank(column).to_numpy()
         if not empty.any():
@@ -41,53 +38,32 @@ class GridTable(FrameTable):
     @classmethod
     def of_cells(cls, columns: Sequence[pl.Series], lines: Indices, header: Header, reading: Reading) -> Self:
         """Drop empty rows, the lines that the options name, and columns that have neither a name nor a value."""
-        dropped = _empty_rows(columns) | np.isin(lines, reading.options.skip_lines)
+        skipped, empty = np.isin(lines, reading.options.skip_lines), _empty_rows(columns)
         notices = list(header.notices)
-        if dropped.any():
-            columns, inside = [column.filter(~dropped) for column in columns], lines[dropped]
-            lines = lines[~dropped]
-            inside = np.setdiff1d(
-                inside[(inside > lines.min(initial=2**62)) & (inside < lines.max(initial=0))],
-                reading.options.skip_lines,
-            )
-            if len(inside) and reading.wanted is not None:
-                message = f"Empty rows get no score: {len(inside):,} skipped, the first on line {inside[0]}."
-                notices.append(notice("empty_rows", message))
-        names = header.names or [""] * len(columns)
-        by_position = header.names is None and reading.wanted and len(columns) == len(reading.wanted.entries)
-        # The first rows decide, so that every piece of a file has the same columns.
-        spare = [
-            at
-            for at, name in enumerate(names)
-            if not (name or by_position or any(row[at : at + 1] not in ([], [""]) for row in header.sample))
-        ]
-        kept = [at for at in range(len(names)) if at not in spare or not _blank(columns[at]).all()]
-        table = cls([columns[at] for at in kept], header.names and [names[at] for at in kept], reading.options.decimal)
+        if (dropped := skipped | empty).any():
+            if reading.wanted is not None:
+                notices += _unscored(lines[empty & ~skipped], lines[~dropped])
+            columns, lines = [column.filter(~dropped) for column in columns], lines[~dropped]
+        kept = _real_columns(columns, header, reading)
+        table = cls([columns[at] for at in kept], header.names and [header.names[at] for at in kept])
         table.lines, table.notices = lines, notices
         return table
 
-    def finish(self) -> None:
-        """Refuse a last row that is a total of the others."""
-        if self.height < 3 or self.lines is None:
-            return
-        last = [column[-1] for column in self.columns]
-        labels = [at for at, cell in enumerate(last) if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())]
-        labelled = any((self.columns[at] == last[at]).sum() == 1 for at in labels)
-        gaps = sum(cell is None or not str(cell).strip() for cell in last)
-        if (labelled or gaps) and self._sums(last) >= (2 if not labelled else 0 if gaps else 1):
-            line = int(self.lines[-1])
-            raise InvalidInputError(
-                f"Line {line} is a row of totals, not data; remove it, or drop it with skip_lines={line}.", "totals_row"
-            )
 
-    def _sums(self, last: list[object]) -> int:
-        """Count the columns whose last number is the sum of at least three others."""
-        count = 0
-        for column, cell in zip(self.columns, last, strict=True):
-            if cell is None or not (column.dtype.is_numeric() or re.fullmatch(r"[\d\s.,+-]+", str(cell))):
-                continue
-            text_free = column if column.dtype.is_numeric() else column.str.strip_chars().str.replace(",", ".")
-            values = text_free.cast(pl.Float64, strict=False).to_numpy()
-            above = np.nansum(values[:-1])
-            count += bool(np.count_nonzero(values[:-1] > 0) >= 3 and abs(values[-1] - above) <= 1e-3 * abs(above))
-        return count
+def _unscored(empty_lines: Indices, data_lines: Indices) -> list[Notice]:
+    """Empty rows between others matter to someone who pastes the scores beside the file."""
+    inside = empty_lines[(empty_lines > data_lines[0]) & (empty_lines < data_lines[-1])] if len(data_lines) else ()
+    if not len(inside):
+        return []
+    return [notice("empty_rows", f"Empty rows get no score: {len(inside):,} skipped, the first on line {inside[0]}.")]
+
+
+def _real_columns(columns: Sequence[pl.Series], header: Header, reading: Reading) -> list[int]:
+    if header.names is None and reading.wanted and len(columns) == len(reading.wanted.entries):
+        return list(range(len(columns)))
+    # A value in the file's first rows counts for every piece, so that all have the same columns.
+    return [
+        at
+        for at, name in enumerate(header.names or [""] * len(columns))
+        if name or any(any(row[at : at + 1]) for row in header.sample) or not _blank(columns[at]).all()
+    ]

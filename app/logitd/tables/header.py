@@ -64,12 +64,16 @@ class _Body:
 
     def is_data(self, row: Line) -> bool:
         numbers, words = self.numbers_and_words(row.cells)
-        if not numbers or words or len(row.cells) != self.width:
+        if numbers <= words or len(row.cells) != self.width:
             return False
-        # A header may have years for names, but then its other names are not among the values below them.
-        texts = [(at, row.cells[at]) for at in self.used if at not in self.numeric and row.cells[at]]
         others = [other.cells for other in self._rows if other is not row and len(other.cells) == self.width]
-        return not texts or not others or any(cells[at] == cell for at, cell in texts for cells in others)
+
+        def recurs(at: int) -> bool:
+            return bool(row.cells[at]) and any(cells[at] == row.cells[at] for cells in others)
+
+        # A header may have years for names, but then its other names, and above all the outcome's, are no values.
+        texts = [at for at in self.used if at not in self.numeric and row.cells[at]]
+        return recurs(self.used[-1]) or (not words and (not texts or not others or any(map(recurs, texts))))
 
     def is_named_by(self, row: Line) -> bool:
         """Whether a row names the columns. An index, which comes first, needs no name."""
@@ -88,15 +92,7 @@ def find_header(lines: Sequence[Line], reading: Reading) -> Header:
     at, is_header = (_by_names(rows, reading) or _by_shape(rows, body, reading)) if asked is None else (0, asked)
     data = rows[at + is_header :]
     if is_header and len(data) > 2 and asked is None:
-        numbers, words = body.numbers_and_words(data[0].cells)
-        if not numbers and words >= min(2, len(body.numeric)) > 0:
-            shown = listed([cell for cell in data[0].cells if cell], 4)
-            raise InvalidInputError(
-                f"Line {data[0].first} holds words above columns of numbers ({shown}), "
-                f"as a row of units or a second header does; remove it, or drop it with skip_lines={data[0].first} "
-                f"(or skip_lines={rows[at].first}, if it is the real header).",
-                "extra_header",
-            )
+        _refuse_second_header(rows[at], data[0], body)
     notices = []
     if at:
         message = f"The table begins on line {rows[at].first}; the lines above it were taken for a title and skipped."
@@ -110,6 +106,17 @@ def find_header(lines: Sequence[Line], reading: Reading) -> Header:
     if len(names) > max(body.used, default=0):
         names += [""] * (body.width - len(names))
     return Header(names, len(names), rows[at].last, sample, notices)
+
+
+def _refuse_second_header(header: Line, row: Line, body: _Body) -> None:
+    numbers, words = body.numbers_and_words(row.cells)
+    if not numbers and words >= min(2, len(body.numeric)) > 0:
+        raise InvalidInputError(
+            f"Line {row.first} holds words above columns of numbers ({listed(list(filter(None, row.cells)), 4)}), "
+            f"as a row of units or a second header does; remove it, or drop it with skip_lines={row.first} "
+            f"(or skip_lines={header.first}, if it is the real header).",
+            "extra_header",
+        )
 
 
 def _by_names(rows: Sequence[Line], reading: Reading) -> tuple[int, bool] | None:
@@ -126,33 +133,37 @@ def _by_names(rows: Sequence[Line], reading: Reading) -> tuple[int, bool] | None
 
 
 def _by_shape(rows: Sequence[Line], body: _Body, reading: Reading) -> tuple[int, bool]:
-    for at, row in enumerate(rows):
+    """Return the table's first row, and whether it is a header."""
+    for at, row in enumerate(rows[: len(rows) // 2 + 1]):
         if body.is_data(row) or _fits_by_position(row, reading):
-            counted = row.cells[not row.cells[0] :]
-            if len(counted) >= 3 and counted == [str(number) for number in range(len(counted))] and rows[at + 1 :]:
-                raise InvalidInputError(
-                    f"Line {row.first} counts 0, 1, 2, ..., as pandas names columns; say whether it is a header with "
-                    "header=true or header=false.",
-                    "ambiguous_header",
-                )
-            above = (
-                at and len(rows[at - 1].cells) >= body.width and 2 * sum(map(bool, rows[at - 1].cells)) > len(body.used)
-            )
-            return (at - 1, True) if above else (at, False)
-        # Notes can be as wide as the table; then an empty line parts them from it.
-        parted = next(
-            (later for later in range(at + 1, len(rows)) if rows[later].first > rows[later - 1].last + 1), None
-        )
-        is_note = (
-            parted is not None
-            and not any(map(body.is_data, rows[at : parted + 1]))
-            and body.numbers_and_words(rows[parted].cells)[1] == len(body.numeric) > 0
-        )
-        if body.is_named_by(row) and not is_note:
+            if len(rows) > at + 1:
+                _refuse_counting(row)
+            above = rows[at - 1].cells if at else []
+            has_header = len(above) >= body.width and 2 * sum(map(bool, above)) > len(body.used)
+            return at - has_header, has_header
+        if body.is_named_by(row) and not _is_note(rows[at:], body):
             return at, True
-        if at >= len(rows) // 2:
-            break
     return 0, True
+
+
+def _refuse_counting(row: Line) -> None:
+    counted = row.cells if row.cells[0] else row.cells[1:]
+    if len(counted) >= 3 and counted == [str(number) for number in range(len(counted))]:
+        raise InvalidInputError(
+            f"Line {row.first} counts 0, 1, 2, ..., as pandas names columns; say whether it is a header with "
+            "header=true or header=false.",
+            "ambiguous_header",
+        )
+
+
+def _is_note(rows: Sequence[Line], body: _Body) -> bool:
+    """Notes can be as wide as the table; then an empty line parts them from its header."""
+    parted = next((at for at in range(1, len(rows)) if rows[at].first > rows[at - 1].last + 1), None)
+    return (
+        parted is not None
+        and not any(map(body.is_data, rows[: parted + 1]))
+        and body.numbers_and_words(rows[parted].cells)[1] == len(body.numeric) > 0
+    )
 
 
 def _fits_by_position(row: Line, reading: Reading) -> bool:

@@ -2,12 +2,14 @@
 
 import math
 import os
+import sys
 import tokenize
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from logitd.tables.objects import table_of
 from logitd.tables.reading import Reading, unreadable
@@ -39,4 +41,15 @@ def read_npy(file: IO[bytes], reading: Reading) -> Iterator[Table]:
         for index, strip in enumerate(strips if height else ()):
             file.seek(start + (index * shape[0] + first if by_column else first * width) * dtype.itemsize)
             file.readinto(strip.view(np.uint8))  # type: ignore[attr-defined]
+        _check_text(strips)
         yield table_of((strips.T if by_column else strips).reshape(height, *shape[1:]))
+
+
+def _check_text(array: NDArray[Any]) -> None:
+    """NumPy takes any four bytes for a character, and Python and Polars then fail on it."""
+    for name in array.dtype.names or ():
+        _check_text(array[name])
+    if array.dtype.kind == "U":
+        codes = np.ascontiguousarray(array).view(f"{array.dtype.byteorder}u4")
+        if ((codes > sys.maxunicode) | ((codes >= 0xD800) & (codes <= 0xDFFF))).any():
+            raise unreadable(".npy", "its text is not Unicode")

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
 from logitd.tables.spelling import MISSING_NUMBERS
+from logitd.tables.table import Mark
 
-Mark = Literal["point", "comma"]
 MAY_BE_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _CURRENCY = "[$€£¥]"
 _SIGNS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
@@ -26,7 +25,8 @@ class Numerals:
 
     def are_codes(self) -> bool:
         """Leading zeros mark a code."""
-        candidates = self.text.filter(self.text.str.len_bytes() > 1)
+        # Comparing is many times cheaper than matching, and rules out all that begins with 1 to 9.
+        candidates = self.text.filter((self.text < "1") & (self.text != "0"))
         return bool(candidates.str.contains(r"^\s*0[0-9]+\s*$").any())
 
     def has_stray_words(self) -> bool:

@@ -1,7 +1,9 @@
 """The one way in for a table, whatever holds it. The bytes decide the format."""
 
 import gzip
+import io
 import os
+import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -35,12 +37,12 @@ def read_data(data: Any, reading: Reading) -> Table | Document:
     if isinstance(data, Table | Document):
         return data
     if not (isinstance(data, str | os.PathLike) or hasattr(type(data), "seek") or hasattr(data, "fileno")):
-        return table_of(data)
+        return _marked(table_of(data), reading)
     with opened(data) as file:
         first, *rest = read_chunks(file, reading)
     if not rest:
         return first
-    from logitd.tables.frame import concatenate
+    from logitd.tables.pieces import concatenate
 
     return concatenate([first, *rest])
 
@@ -56,19 +58,32 @@ def opened(source: Any) -> Iterator[IO[bytes]]:
             raise InvalidInputError(f"Cannot read {os.fspath(source)}: {why}.", "unreadable_file") from None
         with file, opened(file) as seekable:
             yield seekable
+    elif isinstance(source, io.StringIO):
+        yield io.BytesIO(source.getvalue().encode(errors="replace"))
     elif source.seekable():
         yield getattr(source, "buffer", source)
     else:
         with tempfile.TemporaryFile() as copy:
-            while block := source.read(2**20):
-                copy.write(block)
+            shutil.copyfileobj(getattr(source, "buffer", source), copy)
             yield copy
 
 
 def read_chunks(file: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
     """Read a file, perhaps gzipped, in one or more pieces."""
+    with _inflated(file, reading) as plain:
+        for piece in _read_plain(plain, reading):
+            yield piece if isinstance(piece, Document) else _marked(piece, reading)
+
+
+def _marked(table: Table, reading: Reading) -> Table:
+    table.decimal = reading.options.decimal
+    return table
+
+
+@contextmanager
+def _inflated(file: IO[bytes], reading: Reading) -> Iterator[IO[bytes]]:
     if not _head(file).startswith(_GZIP):
-        yield from _read_plain(file, reading)
+        yield file
         return
     with tempfile.TemporaryFile() as plain:
         try:
@@ -78,7 +93,7 @@ def read_chunks(file: IO[bytes], reading: Reading) -> Iterator[Table | Document]
                     plain.write(block)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise unreadable("gzip", error) from None
-        yield from _read_plain(plain, reading)
+        yield plain
 
 
 def _head(file: IO[bytes]) -> bytes:

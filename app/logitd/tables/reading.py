@@ -1,8 +1,10 @@
 """How to read a file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from logitd.errors import InvalidInputError, Limit
+from logitd.errors import InvalidInputError, Limit, LogitdError
 from logitd.options import ReadOptions
 from logitd.settings import Settings
 from logitd.tables.rows import Wanted
@@ -34,3 +36,14 @@ def unreadable(kind: str, cause: object) -> InvalidInputError:
     """Describe a file that its format's library refused."""
     reason = (str(cause).strip().splitlines() or ["it is damaged"])[0][:200].rstrip(".")
     return InvalidInputError(f"The file is not valid {kind}: {reason}.", "invalid_table")
+
+
+@contextmanager
+def explaining(kind: str) -> Iterator[None]:
+    """Blame the file for whatever its parser raises. Libraries written in Rust also panic, which is no Exception."""
+    try:
+        yield
+    except (LogitdError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        raise unreadable(kind, "it is damaged" if isinstance(error, LookupError | TypeError) else error) from None

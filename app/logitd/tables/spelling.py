@@ -23,8 +23,9 @@ def tidy(text: str) -> str:
 
 
 def loose(text: str) -> str:
-    """Remove letter case as well."""
-    return tidy(text).casefold()
+    """Remove letter case as well, the kind of space between words, and the kind of decimal mark."""
+    text = " ".join(tidy(text).casefold().split())
+    return text.replace(",", ".") if "," in text and is_numeral(text.replace(",", ".")) else text
 
 
 def is_numeral(text: str) -> bool:

@@ -27,6 +27,7 @@ def read_submission(
     source, given = read_data(data, reading), dict(given)
     if isinstance(source, Document):
         source, beside, given = _unpack(source.content, given, kind)
+        source.decimal = reading.options.decimal
         outcomes = beside if outcomes is None else outcomes
     apart = {name: given[name] for name in _COLUMN_OPTIONS if _is_column(given.get(name))}
     options = kind.parse(given | {name: name for name in apart})

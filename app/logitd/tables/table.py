@@ -12,6 +12,7 @@ from logitd.tables.rows import Rows, Text, Wanted
 from logitd.tables.spelling import find_names
 
 Kind = Literal["number", "category", "date"]
+Mark = Literal["point", "comma"]
 Label = bool | int | float | str
 
 
@@ -67,6 +68,9 @@ class Survey(ABC):
 
 class Table(Survey):
     """Columns in memory."""
+
+    decimal: Mark | None = None
+    """The decimal mark of numbers that are written as text, if the user named it."""
 
     @abstractmethod
     def numbers(self, columns: Sequence[int]) -> Array:

@@ -10,6 +10,8 @@ from typing import IO
 from logitd.errors import InvalidInputError, quoted
 
 BOM = b"\xef\xbb\xbf"
+# In order of preference. The library's own choice, even among these, garbles small files: °C becomes Â°C.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 _ADVICE = "name its encoding with the option encoding, or save it as UTF-8"
 
 
@@ -19,7 +21,7 @@ def as_utf8(file: IO[bytes], encoding: str | None) -> Iterator[IO[bytes]]:
     sample, bare_returns = _survey(file)
     encoding = encoding or (_detect(sample) if sample else "utf_8")
     file.seek(0)
-    if encoding in ("utf_8", "ascii") and not bare_returns:
+    if encoding == "utf_8" and not bare_returns:
         yield file
         return
     with tempfile.TemporaryFile() as copy:
@@ -49,9 +51,9 @@ def _survey(file: IO[bytes]) -> tuple[bytes, bool]:
     file.seek(0)
     sample, bare_returns = b"", False
     while block := file.read(2**18) + file.readline(2**22):
-        if not sample and (not block.isascii() or b"\0" in block[:2]):
-            # A line feed is half of a character in UTF-16.
-            sample = block[: len(block) // 2 * 2] if block.count(0, 0, 512) > 1 else block
+        if not sample and not block.isascii():
+            # A line feed can be half of a character in UTF-16.
+            sample = block.removesuffix(b"\n") if len(block) % 2 else block
         bare_returns = bare_returns or (b"\r" in block and block.count(b"\r") != block.count(b"\r\n"))
     return sample, bare_returns
 
@@ -59,8 +61,7 @@ def _survey(file: IO[bytes]) -> tuple[bytes, bool]:
 def _detect(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # Left to choose among all encodings, it garbles small Western files.
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10).best()
-    if match is None:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10)
+    if not matches:
         raise not_text("UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
