@@ -113,9 +113,16 @@ def evaluate(place: Place, table: str, options: dict[str, Any], *, as_json: bool
     show({"model": place.name, "version": model.report["version"], **evaluation}, printing.evaluation, as_json=as_json)
 
 
-def report(place: Place, options: dict[str, Any], *, as_json: bool) -> None:
-    """Show a version's report."""
-    show(place.store.load(place.name, VersionOptions.parse(options).version).report, printing.report, as_json=as_json)
+def report(place: Place, output: str | None, options: dict[str, Any], *, as_json: bool) -> None:
+    """Show a version's report, or write it as a page or as JSON."""
+    from logitd.console import report_page
+
+    described = place.store.load(place.name, VersionOptions.parse(options).version).report
+    if output is None:
+        show(described, printing.report, as_json=as_json)
+        return
+    with replacing(output) as file:
+        file.write(orjson.dumps(described) if as_json or output.endswith(".json") else report_page(described))
 
 
 def models(store: Store, *, as_json: bool) -> None:

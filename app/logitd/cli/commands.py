@@ -77,11 +77,17 @@ def evaluate(
 
 @app.command()
 @with_flags(VersionOptions)
-def report(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any) -> None:
+def report(
+    output: Annotated[str | None, typer.Option("--output", "-o", help="An HTML file that opens offline.")] = None,
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
     """Show a version's report."""
     from logitd.cli import actions
 
-    actions.report(actions.Place.of(store, model), given(options), as_json=as_json)
+    actions.report(actions.Place.of(store, model), output, given(options), as_json=as_json)
 
 
 @app.command()

@@ -15,7 +15,7 @@ from logitd.features.encoder import Encoder, Findings
 from logitd.features.schema import Schema
 from logitd.model.explainer import Explainer
 from logitd.model.record import ModelRecord
-from logitd.model.report import Z_95, Figure, Report, figure, figures
+from logitd.model.report import Z_95, Figure, Report, Surface, figure, figures
 from logitd.model.scorer import Scorer
 from logitd.options import EvaluateOptions, ReadOptions
 from logitd.regression.design import Design
@@ -24,8 +24,10 @@ from logitd.tables.json_text import Document
 from logitd.tables.reader import read_data
 from logitd.tables.reading import Reading
 from logitd.tables.records import read_records
+from logitd.tables.rows import Rows
 
 Result = TypeVar("Result")
+_GRID = 25
 
 
 class Details(NamedTuple):
@@ -83,8 +85,22 @@ class Model:
                 "threshold": self.threshold,
                 "offset": figure(record.intercept - logit(self.threshold)),
                 "normal": {entry.term: entry.estimate for entry in record.coefficients},
+                "surface": self._surface(),
             },
         }
+
+    def _surface(self) -> Surface | None:
+        ranges = [(feature.minimum, feature.maximum) for feature in self.schema.numbers]
+        axes = [np.linspace(low, high, _GRID) for low, high in ranges[:2] if low is not None and high is not None]
+        if self.schema.categories or not len(axes) == len(ranges) == 2:
+            return None
+        try:
+            grid = Rows(np.column_stack([axis.ravel() for axis in np.meshgrid(*axes)]), ())
+            log_odds = self.scorer.log_odds(self.encoder.encode(grid, Findings())).reshape(_GRID, _GRID).round(3)
+        except InvalidInputError:  # a term such as x^-1 is undefined inside the range
+            return None
+        x, y = (axis.tolist() for axis in axes)
+        return {"features": list(self.schema.wanted.numbers), "x": x, "y": y, "log_odds": log_odds.tolist()}
 
     def predict_proba(self, data: Any, *, strict: bool | None = None, **reading: Any) -> Array:
         """Return each row's probability of the positive class."""

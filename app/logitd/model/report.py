@@ -163,12 +163,23 @@ class Correlations(TypedDict):
     p_value: list[list[Figure]]
 
 
+class Surface(TypedDict):
+    """The log-odds on a grid over two features' training ranges: a row for each y."""
+
+    features: list[str]
+    x: list[float]
+    y: list[float]
+    log_odds: list[list[float]]
+
+
 class Boundary(TypedDict):
     """The hyperplane `offset + Σ normal · term = 0`, on whose positive side a row is labelled positive."""
 
     threshold: float
     offset: Figure
     normal: dict[str, float]
+    surface: Surface | None
+    """Only for a model of two numbers."""
 
 
 class Bins(TypedDict):

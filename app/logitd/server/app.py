@@ -4,19 +4,17 @@ import logging
 import os
 import time
 from importlib.metadata import version
-from importlib.resources import files
 from itertools import count
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from logitd.server import exports, logs, models, monitoring, releases, scoring, training
-from logitd.server.call import Call, Reply, json_reply
+from logitd.server import exports, inspection, logs, models, monitoring, releases, scoring, training
+from logitd.server.call import Call, Reply
+from logitd.server.pages import add_pages
 from logitd.server.problems import crash, problem, problem_reply
 from logitd.server.protocols import invocations, v1, v2
 from logitd.server.routing import Route, Shortcuts
@@ -102,7 +100,7 @@ def create_app(settings: Settings, shared: Shared | None = None) -> App:
     """Make the application."""
     groups: dict[str, list[Route]] = {
         "scoring": scoring.routes,
-        "training": training.routes,
+        "training": training.routes + inspection.routes,
         "models": models.routes,
         "releases": releases.routes + exports.routes,
         "monitoring": monitoring.routes,
@@ -111,27 +109,9 @@ def create_app(settings: Settings, shared: Shared | None = None) -> App:
         "V1 protocol": v1.routes,
     }
     app = App(Service(settings, shared or Shared.among(1)), groups)
-    app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
-    app.add_api_route("/docs", _swagger)
-    app.add_api_route("/", _root)
+    add_pages(app)
     app.add_exception_handler(HTTPException, _no_such_route)
     return app
-
-
-async def _root() -> Response:
-    """KServe's client asks here whether the server is alive."""
-    return json_reply({"status": "alive"}).response()
-
-
-async def _swagger() -> Response:
-    return get_swagger_ui_html(
-        openapi_url="openapi.json",
-        title="logitd",
-        swagger_js_url="docs/assets/swagger-ui-bundle.js",
-        swagger_css_url="docs/assets/swagger-ui.css",
-        swagger_favicon_url="docs/assets/favicon.png",
-        swagger_ui_parameters={"validatorUrl": None},
-    )
 
 
 async def _no_such_route(request: Request, error: Exception) -> Response:

@@ -23,7 +23,7 @@ def find_target(table: Survey, named: str | None, live: ModelRecord | None, take
     *others, last = [column for column in range(len(table.names)) if column not in taken] or [0]
     if not table.has_header or loose(table.names[last]) in _USUAL_NAMES:
         return last
-    candidates = [column for column in [*others, last] if _two_valued(table, column)]
+    candidates = [column for column in [*others, last] if two_values(table, column)]
     if candidates == [last]:
         return last
     names = listed([table.names[column] for column in candidates])
@@ -35,9 +35,11 @@ def find_target(table: Survey, named: str | None, live: ModelRecord | None, take
     )
 
 
-def _two_valued(table: Survey, column: int) -> bool:
+def two_values(table: Survey, column: int) -> list[str]:
+    """Return a column's values if it has exactly two, and else none."""
     # Spellings can make more of two values, but not many more.
-    return 2 <= table.distinct(column) <= 20 and len(_values(table, column)) == 2
+    values = _values(table, column) if 2 <= table.distinct(column) <= 20 else []
+    return sorted(values) if len(values) == 2 else []
 
 
 def _values(table: Survey, column: int) -> list[str]:

@@ -1,0 +1,28 @@
+"""`inspect`: how a table would be understood."""
+
+from logitd.options import TrainOptions
+from logitd.server import schemas
+from logitd.server.call import Call, Reply, json_reply
+from logitd.server.describe import About
+from logitd.server.routing import Routes
+from logitd.server.runner import Order
+from logitd.server.service import Service
+from logitd.training.inspection import Inspection
+
+routes = Routes()
+
+
+@routes.add(
+    "POST",
+    "/inspect",
+    "admin",
+    About("How training would read a table", {200: Inspection}, TrainOptions, schemas.TrainingRequest, True),
+)
+async def _inspect(service: Service, call: Call) -> Reply:
+    TrainOptions.parse(call.query())
+    with service.evaluator.place(), await service.bodies.spool(call, service.train_limit) as body:
+        async with service.evaluator.turn:
+            inspection, _ = await service.evaluator.run(
+                Order("inspect", body, call.header(b"content-type"), call.query())
+            )
+    return json_reply(inspection)
