@@ -35,7 +35,7 @@ def serve(
     from logitd.settings import read_settings
 
     flags = given({"host": host, "port": port, "workers": workers, "store": store})
-    serve(read_settings(**platform_settings() | flags))
+    serve(read_settings(**platform_settings(flags)))
 
 
 @app.command()
