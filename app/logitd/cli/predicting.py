@@ -1,5 +1,6 @@
 """Scores a file of any size, a piece at a time."""
 
+import io
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -56,14 +57,23 @@ def write_frames(frames: Iterator[pl.DataFrame], output: str) -> None:
         if suffix in (".parquet", ".arrow", ".feather"):
             _write_columnar(frames, file, parquet=suffix == ".parquet")
             return
-        names = None
-        for frame in frames:
-            if suffix in (".jsonl", ".ndjson"):
-                frame.write_ndjson(file)
-                continue
+        # Python does the writing, since Polars would report a closed pipe as a nameless OSError.
+        for text in map(memoryview, _as_text(frames, suffix)):
+            while text:  # under PYTHONUNBUFFERED a write may be partial
+                text = text[file.write(text) :]
+
+
+def _as_text(frames: Iterator[pl.DataFrame], suffix: str) -> Iterator[bytes]:
+    names = None
+    for frame in frames:
+        text = io.BytesIO()
+        if suffix in (".jsonl", ".ndjson"):
+            frame.write_ndjson(text)
+        else:
             aligned = frame if names is None else _with_columns(frame, names)
-            write_csv(aligned, file, header=names is None, separator="\t" if suffix == ".tsv" else ",")
+            write_csv(aligned, text, header=names is None, separator="\t" if suffix == ".tsv" else ",")
             names = aligned.columns
+        yield text.getvalue()
 
 
 def _with_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -73,6 +83,7 @@ def _with_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 
 def _write_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], *, parquet: bool) -> None:
+    """The pieces wait on disk, since a later one may widen a column's type."""
     with tempfile.TemporaryDirectory() as folder:
         pieces = []
         for number, frame in enumerate(frames):

@@ -1,88 +1,139 @@
-"""Reads Arrow IPC, as a file or as a stream."""
+"""Reads Arrow IPC, as a file or as a stream, after adding up what its buffers would inflate to.
+
+Polars reserves whatever length the metadata claims, and aborts the process if it cannot.
+"""
 
 import io
 import os
-import struct
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
 
-import numpy as np
 import polars as pl
 
+from logitd.errors import Limit
 from logitd.tables.columnar import checked_table, scanned_tables
+from logitd.tables.flatbuffer import FlatTable
 from logitd.tables.reading import Reading, explaining
 from logitd.tables.table import Table
 
-_LZ4, _ZSTD = 0x184D2204, 0xFD2FB528
-# From Arrow's Message.fbs: two fields of a message, and one of its types.
-_TYPE_FIELD, _BODY_LENGTH_FIELD, _RECORD_BATCH = 1, 3, 3
+_MAGIC, _CONTINUATION = b"ARROW1", b"\xff\xff\xff\xff"
+# From Arrow's Message.fbs and File.fbs: two types of message, and the fields of four tables.
+_DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
+_MESSAGE_TYPE, _MESSAGE_HEADER, _MESSAGE_BODY_LENGTH = 1, 2, 3
+_BATCH_NODES, _BATCH_BUFFERS, _BATCH_COMPRESSION = 1, 2, 3
+_DICTIONARY_DATA = 1
+_FOOTER_DICTIONARIES, _FOOTER_BATCHES = 2, 3
+
+
+class _Message(NamedTuple):
+    """Metadata, and where the message and its body lie in the file."""
+
+    metadata: FlatTable
+    start: int
+    body: int
+
+    @property
+    def kind(self) -> int:
+        return self.metadata.number(_MESSAGE_TYPE, "<B")
+
+    @property
+    def end(self) -> int:
+        return self.body + self.metadata.number(_MESSAGE_BODY_LENGTH, "<Q")
+
+
+class _Source:
+    """A file that refuses to be read outside its bounds."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.size = file, file.seek(0, os.SEEK_END)
+
+    def check(self, start: int, length: int) -> None:
+        if min(start, length) < 0 or start + length > self.size:
+            raise ValueError("it is cut short, or its metadata is damaged")
+
+    def read(self, start: int, length: int) -> bytes:
+        self.check(start, length)
+        self._file.seek(start)
+        return self._file.read(length)
+
+    def integer(self, start: int, length: int) -> int:
+        return int.from_bytes(self.read(start, length), "little", signed=True)
 
 
 def read_arrow(file: IO[bytes], reading: Reading) -> Iterator[Table]:
     """Read a file."""
-    is_stream = file.read(6) != b"ARROW1"
-    _check_compressed(file, reading)
-    file.seek(0)
+    source = _Source(file)
     with explaining("Arrow"):
-        if is_stream:
-            for stream in _short_streams(file, reading.chunk_bytes) if reading.chunk_bytes else [file]:
+        is_stream = source.read(0, len(_MAGIC)) != _MAGIC
+        messages = _checked(source, (_in_stream if is_stream else _in_footer)(source), reading.limit)
+        file.seek(0)
+        if not reading.chunk_bytes:
+            yield checked_table(pl.read_ipc_stream(file) if is_stream else pl.read_ipc(file), reading)
+        elif is_stream:
+            for stream in _short_streams(source, messages, reading.chunk_bytes):
                 yield checked_table(pl.read_ipc_stream(stream), reading)
-        elif reading.chunk_bytes:
-            yield from scanned_tables(pl.scan_ipc(file), reading)
         else:
-            yield checked_table(pl.read_ipc(file), reading)
+            yield from scanned_tables(pl.scan_ipc(file), reading)
 
 
-def _short_streams(file: IO[bytes], size: int) -> Iterator[IO[bytes]]:
+def _message_at(source: _Source, start: int) -> _Message | None:
+    """Give None at the mark that ends a stream."""
+    metadata = start + (8 if source.read(start, 4) == _CONTINUATION else 4)
+    length = source.integer(metadata - 4, 4)
+    return _Message(FlatTable.root(source.read(metadata, length)), start, metadata + length) if length else None
+
+
+def _in_stream(source: _Source) -> Iterator[_Message]:
+    start = 0
+    while start < source.size and (message := _message_at(source, start)):
+        yield message
+        start = message.end
+
+
+def _in_footer(source: _Source) -> Iterator[_Message]:
+    footer_end = source.size - len(_MAGIC) - 4
+    length = source.integer(footer_end, 4)
+    footer = FlatTable.root(source.read(footer_end - length, length))
+    for field in (_FOOTER_DICTIONARIES, _FOOTER_BATCHES):
+        for start, padded_length, body_length in footer.structs(field, 3).tolist():
+            message, body = _message_at(source, start), start + padded_length % 2**32
+            source.check(body, body_length)
+            if message is None or message.body != body:
+                raise ValueError("its footer does not match its batches")
+            yield message
+
+
+def _checked(source: _Source, messages: Iterator[_Message], limit: Limit) -> list[_Message]:
+    checked, total = [], 0
+    for message in messages:
+        source.check(message.body, message.end - message.body)
+        total += message.body - message.start + _inflated_bytes(source, message)
+        limit.check(total)
+        checked.append(message)
+    return checked
+
+
+def _inflated_bytes(source: _Source, message: _Message) -> int:
+    if message.kind not in (_DICTIONARY_BATCH, _RECORD_BATCH):
+        return 0
+    batch = message.metadata.table(_MESSAGE_HEADER)
+    batch = batch.table(_DICTIONARY_DATA) if message.kind == _DICTIONARY_BATCH else batch
+    total, is_compressed = 0, batch.has(_BATCH_COMPRESSION)
+    for offset, length in batch.structs(_BATCH_BUFFERS, 2).tolist():
+        source.check(message.body + offset, length)
+        # A compressed buffer begins with its inflated length.
+        total += max(length, source.integer(message.body + offset, 8)) if is_compressed and length else length
+    # A column of nulls has cells but no buffer.
+    return max(total, sum(map(abs, batch.structs(_BATCH_NODES, 2)[:, 0].tolist())))
+
+
+def _short_streams(source: _Source, messages: Sequence[_Message], size: int) -> Iterator[IO[bytes]]:
     """Polars reads a stream only whole, so it is cut between batches. Each cut repeats the schema and dictionaries."""
     preamble, piece = b"", bytearray()
-    for is_batch, message in _messages(file):
+    for message in messages:
         if len(piece) - len(preamble) >= size:
             yield io.BytesIO(piece)
             piece = bytearray(preamble)
-        piece += message
-        preamble += b"" if is_batch else message
+        piece += (content := source.read(message.start, message.end - message.start))
+        preamble += b"" if message.kind == _RECORD_BATCH else content
     yield io.BytesIO(piece)
-
-
-def _messages(file: IO[bytes]) -> Iterator[tuple[bool, bytes]]:
-    """Give each message, and whether it is a batch of rows."""
-    end = file.seek(0, os.SEEK_END)
-    file.seek(0)
-
-    def read(count: int) -> bytes:
-        if not 0 <= count <= end - file.tell():
-            raise ValueError("it is cut short")
-        return file.read(count)
-
-    while file.tell() < end and (length := int.from_bytes((prefix := read(8))[4:], "little")):
-        metadata = read(length)
-        body = read(_field(metadata, _BODY_LENGTH_FIELD, "<q"))
-        yield _field(metadata, _TYPE_FIELD, "<B") == _RECORD_BATCH, prefix + metadata + body
-
-
-def _field(flatbuffer: bytes, index: int, layout: str) -> int:
-    """Read a number from the root table. One that is absent is 0."""
-
-    def number(layout: str, at: int) -> int:
-        return int(struct.unpack_from(layout, flatbuffer, at)[0])
-
-    table = number("<I", 0)
-    offsets, slot = table - number("<i", table), 4 + 2 * index
-    offset = number("<H", offsets + slot) if slot < number("<H", offsets) else 0
-    return offset and number(layout, table + offset)
-
-
-def _check_compressed(file: IO[bytes], reading: Reading) -> None:
-    """A compressed buffer is 8-byte aligned, and is its inflated length followed by its codec's magic number."""
-    file.seek(0)
-    inflated, block = 0.0, b""
-    while more := file.read(2**22):
-        block = block[-8:] + more
-        words = np.frombuffer(block, "<u4", len(block) // 8 * 2)
-        magic = words[2::2]
-        found = np.flatnonzero((magic == _LZ4) | (magic == _ZSTD))
-        lengths = words.view("<i8")[found]
-        # Anything longer is data that happens to look like the magic number.
-        inflated += float(lengths[(lengths > 0) & (lengths < 2**48)].sum(dtype=float))
-        reading.limit.check(inflated)

@@ -37,7 +37,7 @@ def read_delimited(file: IO[bytes], reading: Reading) -> Iterator[GridTable]:
     while True:
         # The last piece is never tiny, since a total is known by the rows above it.
         rest = end - file.tell()
-        chunk = _whole_rows(file, size if rest > 1.25 * size else rest)
+        chunk = _whole_rows(file, size if rest > 2 * size else rest)
         columns, lines, line = _by_polars(chunk, line, dialect) or _by_csv(chunk, line, rows, dialect, reading)
         table = GridTable.of_cells(columns, lines, dialect.header, reading)
         table.separator = dialect.separator
@@ -120,7 +120,8 @@ def _by_polars(chunk: bytes, line: int, dialect: Dialect) -> _Parsed | None:
 def _parse(chunk: bytes, dialect: Dialect) -> pl.DataFrame | None:
     # Polars would inflate text that happens to begin like a compressed stream.
     guard = b"\n" if chunk[:1] in b"x(\x1f" else b""
-    for types in (dialect.types, [pl.String] * len(dialect.types)):
+    as_text: list[type[pl.DataType]] = [pl.String] * len(dialect.types)
+    for types in (dialect.types, as_text):
         schema = {str(at): kind for at, kind in enumerate(types)}
         with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return pl.read_csv(

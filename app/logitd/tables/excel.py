@@ -22,7 +22,7 @@ logging.getLogger("fastexcel").setLevel(logging.ERROR)
 
 
 def read_excel(file: IO[bytes], reading: Reading) -> GridTable:
-    """Read the sheet that the options name, or else the first that shows anything."""
+    """Read the sheet that the options name, or else the first that shows a table."""
     with explaining(".xlsx"):
         book = fastexcel.read_excel(checked_workbook(file, reading.limit))
         name, head = _choose_sheet(book, reading.options.sheet)
@@ -44,11 +44,17 @@ def _choose_sheet(book: fastexcel.ExcelReader, asked: str | None) -> tuple[str, 
         if index is None and not (asked.isdecimal() and len(asked) < 9 and 1 <= int(asked) <= len(names)):
             raise InvalidInputError(f"There is no sheet {quoted(asked)}; {suggestion(asked, names)}", "invalid_option")
         names = [names[int(asked) - 1 if index is None else index]]
+    heads = []
     for name in names:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
         if sheet.width and (asked or sheet.visible == "visible"):
-            return name, sheet.to_polars()
-    raise InvalidInputError("The sheet is empty.", "empty_table")
+            heads.append((name, head := sheet.to_polars()))
+            # A cover sheet has a few lines of text, but no two columns with two cells each.
+            if sum(column.count() > 1 for column in head) > 1:
+                return name, head
+    if not heads:
+        raise InvalidInputError("The sheet is empty.", "empty_table")
+    return heads[0]
 
 
 def _columns(book: fastexcel.ExcelReader, name: str, skipped: int) -> list[pl.Series]:

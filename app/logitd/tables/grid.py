@@ -52,7 +52,7 @@ class GridTable(FrameTable):
 
 def _unscored(empty_lines: Indices, data_lines: Indices) -> list[Notice]:
     """Empty rows between others matter to someone who pastes the scores beside the file."""
-    inside = empty_lines[(empty_lines > data_lines[0]) & (empty_lines < data_lines[-1])] if len(data_lines) else ()
+    inside = empty_lines[(empty_lines > data_lines.min(initial=2**62)) & (empty_lines < data_lines.max(initial=0))]
     if not len(inside):
         return []
     return [notice("empty_rows", f"Empty rows get no score: {len(inside):,} skipped, the first on line {inside[0]}.")]

@@ -51,4 +51,8 @@ class MatrixTable(Table):
         return text == "true" if self._matrix.dtype == np.bool_ else number_label(text)
 
     def cells(self, column: int) -> list[Any]:
-        return list(self._matrix[:, column].tolist())
+        return list(self.array(column).tolist())
+
+    def array(self, column: int) -> NDArray[Any]:
+        """Return a column without making Python objects of it."""
+        return self._matrix[:, column]

@@ -69,13 +69,13 @@ def _pandas_series(column: Any) -> "pl.Series":
     import polars as pl
 
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return _series(column.to_numpy())
+        return series_of(column.to_numpy())
     # pandas' own types would need pyarrow to convert whole; their distinct values do not.
     try:
         codes, values = column.factorize()
     except TypeError:
-        return _series(column.tolist())
-    levels = _series([*values.tolist(), None])
+        return series_of(column.tolist())
+    levels = series_of([*values.tolist(), None])
     if column.dtype == "category" and levels.dtype != pl.Boolean:
         return pl.Series([level_text(value) for value in levels], dtype=pl.Categorical).gather(codes)
     return levels.gather(codes)
@@ -111,10 +111,11 @@ def _columns_table(columns: Sequence[Any], names: Sequence[str] | None) -> Table
     if len(set(map(len, columns))) > 1:
         raise InvalidInputError("The columns differ in length; give each a value for every row.")
 
-    return _frame_table([_series(column) for column in columns], names)
+    return _frame_table([series_of(column) for column in columns], names)
 
 
-def _series(cells: Any) -> "pl.Series":
+def series_of(cells: Any) -> "pl.Series":
+    """Type a column by all its cells, and lose none: where they disagree, it is text."""
     import polars as pl
 
     if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiubU":

@@ -12,6 +12,7 @@ from logitd.errors import Limit
 
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})""")
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>(\d{1,12})""")
+_DECLARED_STRINGS = re.compile(rb"""uniqueCount\s*=\s*["']\+?(\d+)""")
 _ERROR_TYPE = b' t="e"'
 
 
@@ -65,8 +66,15 @@ def _check_cells(archive: zipfile.ZipFile, limit: Limit) -> None:
             raise ValueError(f"a few cells are spread over {height:,} rows and {width:,} columns; clear the far ones")
         limit.check(height * width * 8)
         if member.filename.lower().endswith("sharedstrings.xml"):
-            lengths = [len(entry) for entry in archive.read(member).split(b"si>")[1::2]]
+            lengths = _string_lengths(archive.read(member))
     limit.check(sum(lengths[int(at)] * times for at, times in uses.items() if int(at) < len(lengths)))
+
+
+def _string_lengths(xml: bytes) -> list[int]:
+    # The library reserves room for as many as are declared, and aborts the process if it cannot.
+    if any(float(count) > len(xml) + 2**16 for count in _DECLARED_STRINGS.findall(xml)):
+        raise ValueError("it declares more texts than it holds")
+    return [len(entry) for entry in xml.split(b"si>")[1::2]]
 
 
 def _column_number(letters: bytes) -> int:

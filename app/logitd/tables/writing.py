@@ -1,13 +1,14 @@
 """Writes tables."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import IO, Any
 
-import numpy as np
 import polars as pl
 
 from logitd.tables.frame import FrameTable
+from logitd.tables.matrix import MatrixTable
+from logitd.tables.objects import series_of
 from logitd.tables.table import Table
 
 # A spreadsheet runs a cell that begins with one of these, unless it is just a number.
@@ -24,31 +25,35 @@ def frame_of(columns: Sequence[tuple[str, Any]]) -> pl.DataFrame:
         while own in taken:
             repeats[name] += 1
             own = f"{name}_{repeats[name] + 1}"
-        is_loose = isinstance(cells, np.ndarray) and cells.dtype == object
-        if isinstance(cells, list) and any(isinstance(cell, list | Mapping) for cell in cells):
-            cells = [None if cell is None else str(cell) for cell in cells]
-        taken[own] = (
-            cells if isinstance(cells, pl.Series) else pl.Series(cells.tolist() if is_loose else cells, strict=False)
-        )
+        series = cells if isinstance(cells, pl.Series) else series_of(cells)
+        taken[own] = _spelt(series) if series.dtype == pl.Object else series
     return pl.DataFrame(taken)
+
+
+def _spelt(column: pl.Series) -> pl.Series:
+    return pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
 
 
 def columns_of(table: Table) -> list[tuple[str, Any]]:
     """Return a table's columns as they were given."""
-    cells = table.columns if isinstance(table, FrameTable) else map(table.cells, range(len(table.names)))
+    if isinstance(table, FrameTable):
+        return list(zip(table.names, table.columns, strict=True))
+    cells = map(table.array if isinstance(table, MatrixTable) else table.cells, range(len(table.names)))
     return list(zip(table.names, cells, strict=True))
 
 
 def _defused(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        column = pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        column = _spelt(column)
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     column = column.cast(pl.String)
     # Parsing a number is several times cheaper than matching a pattern, and most cells are numbers.
-    doubtful = (~column.cast(pl.Float64, strict=False).is_finite().fill_null(value=False)).arg_true()
-    words = column.gather(doubtful)
-    risky = doubtful.filter(words.str.contains(_FORMULA) & ~words.str.contains(_SIGNED_NUMBER))
+    words = (~column.cast(pl.Float64, strict=False).is_finite().fill_null(value=False)).arg_true()
+    if words.is_empty():
+        return column
+    cells = column.gather(words)
+    risky = words.filter(cells.str.contains(_FORMULA) & ~cells.str.contains(_SIGNED_NUMBER))
     return column.clone().scatter(risky, "'" + column.gather(risky)) if len(risky) else column
 
 
