@@ -3,10 +3,15 @@
 import argparse
 import sys
 
-from benchmarks import fitting, scoring, training
+from benchmarks import fitting, scoring, tables, training
 from benchmarks.harness import BenchmarkError, Run, Subject, describe_machine
 
-SUBJECTS: dict[str, Subject] = {"scoring": scoring.compare, "fitting": fitting.compare, "training": training.compare}
+SUBJECTS: dict[str, Subject] = {
+    "scoring": scoring.compare,
+    "fitting": fitting.compare,
+    "training": training.compare,
+    "tables": tables.compare,
+}
 
 
 def main() -> None:
