@@ -35,14 +35,14 @@ class Folder:
         self._root = root
 
     @contextmanager
-    def _explaining(self, action: str) -> Iterator[None]:
+    def _explaining(self, action: str, key: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise StoreError(f"The store cannot be {action}: {error.strerror or error}.") from error
+            raise StoreError(f"The store cannot be {action} at {key}: {error.strerror or error}.") from error
 
     def read(self, key: str) -> bytes | None:
-        with self._explaining("read"), suppress(FileNotFoundError):
+        with self._explaining("read", key), suppress(FileNotFoundError):
             return (self._root / key).read_bytes()
         return None
 
@@ -61,7 +61,7 @@ class Folder:
     @contextmanager
     def _staged(self, key: str, data: bytes) -> Iterator[Path]:
         folder = (self._root / key).parent
-        with self._explaining("written"):
+        with self._explaining("written", key):
             _make_folder(folder)
             staged = folder / f".{os.urandom(8).hex()}.tmp"
             try:
@@ -80,7 +80,7 @@ class Folder:
                 raise error
 
         start = self._root / prefix
-        with self._explaining("read"):
+        with self._explaining("read", prefix):
             return [
                 f"{prefix}{folder.removeprefix(str(start))}/{name}"
                 for folder, _, names in os.walk(start, onerror=unless_absent)
@@ -89,7 +89,7 @@ class Folder:
             ]
 
     def delete(self, key: str) -> None:
-        with self._explaining("written"):
+        with self._explaining("written", key):
             (self._root / key).unlink(missing_ok=True)
         if key.count("/") > 2:
             with suppress(OSError):  # a version's folder goes with its last file

@@ -11,6 +11,8 @@ from obstore.store import S3Store
 
 from logitd.errors import StoreError
 
+_ATTEMPTS = 4
+
 
 def s3_client(url: str, seconds: float) -> S3Store:
     """Make a client that gives up on a silent server within seconds; the library's own patience lasts minutes."""
@@ -52,14 +54,15 @@ class Bucket:
 
     def create(self, key: str, data: bytes) -> bool:
         self._check_conditional_writes()
-        try:
-            # A request that was retried can be told that its own first attempt is in the way.
-            return self._put_if_absent(key, data) or self.read(key) == data
-        except StoreError:
+        for _ in range(_ATTEMPTS - 1):
+            # Some servers keep rivals for one key waiting past our patience. Sending it again is safe.
             with suppress(StoreError):
-                if self.read(key) == data:
+                if self._put_if_absent(key, data):
                     return True
-            raise
+            # What is in the way may be our own earlier attempt, whose answer was lost.
+            if (found := self.read(key)) is not None:
+                return found == data
+        return self._put_if_absent(key, data) or self.read(key) == data
 
     def _put_if_absent(self, key: str, data: bytes) -> bool:
         with explaining("The store cannot be written"), suppress(exceptions.AlreadyExistsError):

@@ -4,13 +4,14 @@ import secrets
 import zlib
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import orjson
 from pydantic import Field
 
 from logitd.errors import DamagedRecordError
 from logitd.features.kinds import Record
+from logitd.model.model import Model
 
 FORMAT = 1
 
@@ -20,11 +21,25 @@ class Synopsis(Record):
 
     target: str
     method: str
-    rows: int | float | None = None
+    rows: Annotated[int, Field(gt=-(2**63), lt=2**63)] | float | None = None
     coefficients: int
     auc: float | None = None
     log_loss: float | None = None
     warnings: int = 0
+
+    @classmethod
+    def of(cls, model: Model) -> "Synopsis":
+        """Summarise a model."""
+        report = model.details.report()
+        return cls(
+            target=model.record.target,
+            method=report["fit"]["method"],
+            rows=report["fit"].get("rows"),
+            coefficients=len(report["coefficients"]),
+            auc=report["validation"].get("auc"),
+            log_loss=report["validation"].get("log_loss"),
+            warnings=len(report["warnings"]),
+        )
 
 
 class Event(Record):

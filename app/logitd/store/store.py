@@ -1,10 +1,8 @@
-"""The store: reads and changes models' logs, and keeps each version's files."""
+"""The store: what can be done to a model's versions and releases."""
 
 import os
 import re
 import secrets
-import zlib
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -20,7 +18,6 @@ from logitd.errors import (
     HeldError,
     InvalidInputError,
     NotFoundError,
-    StoreError,
     needing_extra,
     quoted,
 )
@@ -28,14 +25,13 @@ from logitd.model.files import RECORD, lazy_details, parse_record, to_files
 from logitd.model.model import Model
 from logitd.model.record import ModelRecord
 from logitd.model.report import Report
-from logitd.parallel import map_waits
 from logitd.settings import MODEL_NAME_PATTERN
 from logitd.store.blobs import Blobs, Folder
-from logitd.store.history import Event, History, Release, Synopsis, damaged
+from logitd.store.files import VersionFiles
+from logitd.store.history import Event, History, Release, Synopsis
 from logitd.store.holding import harm
+from logitd.store.log import Log
 
-_EVENT_KEY = re.compile(r"log/([a-z0-9_-]{1,64})/(\d{8})\.json")
-_MARKER = "changed"
 _SAMPLE = "sample"
 
 
@@ -72,10 +68,16 @@ def check_name(name: str) -> str:
     return name
 
 
-def find_release(name: str, history: History, version: int | None) -> Release:
-    """Return the live release, or a version with the threshold that it is served with."""
+def require_model(name: str, history: History) -> History:
+    """Refuse a model that never was, or that has been deleted."""
     if not history.versions:
         raise NotFoundError(f"No model is named {quoted(name)}; train it first.", "model_not_found")
+    return history
+
+
+def find_release(name: str, history: History, version: int | None) -> Release:
+    """Return the live release, or a version with the threshold that it is served with."""
+    require_model(name, history)
     if history.live and version in (None, history.live.version):
         return history.live
     if version is None:
@@ -85,48 +87,21 @@ def find_release(name: str, history: History, version: int | None) -> Release:
     return Release(version, history.versions[version].threshold)
 
 
-def _event_key(name: str, number: int) -> str:
-    return f"log/{name}/{number:08}.json"
-
-
 class Store:
     """Safe to use from many threads, processes and machines at once."""
 
     def __init__(self, blobs: Blobs, default_threshold: float = 0.5) -> None:
         self.blobs = blobs
+        self.log = Log(blobs)
         self._default_threshold = default_threshold
-        self._known: dict[str, History] = {}
 
-    def log_lengths(self, prefix: str = "log") -> dict[str, int]:
+    def log_lengths(self) -> dict[str, int]:
         """Return the number of each model's last event."""
-        lengths: Counter[str] = Counter()
-        for found in filter(None, map(_EVENT_KEY.fullmatch, self.blobs.keys(prefix))):
-            lengths[found[1]] = max(lengths[found[1]], int(found[2]))
-        return lengths
-
-    def marker(self) -> bytes | None:
-        """Return something that differs after every change."""
-        return self.blobs.read(_MARKER)
+        return self.log.lengths()
 
     def history(self, name: str, length: int | None = None) -> History:
-        """Read a model's log, or as much of it as is new."""
-        length = self.log_lengths(f"log/{check_name(name)}")[name] if length is None else length
-        history = self._known.get(name, History())
-        known = len(history.events)
-        # A store that was restored from a backup has another log under the same numbers.
-        if known and (known > length or self._event(name, known).id != history.events[-1].id):
-            history = History()
-        # In steps, so that a stray file with a huge number is found out at the first gap.
-        for first in range(len(history.events) + 1, length + 1, 256):
-            for event in map_waits(partial(self._event, name), range(first, min(first + 256, length + 1))):
-                history = history.after(event)
-        if history.events:
-            self._known[name] = history
-        return history
-
-    def _event(self, name: str, number: int) -> Event:
-        key = _event_key(name, number)
-        return Event.from_bytes(self.blobs.read(key), key)
+        """Read a model's log."""
+        return self.log.read(check_name(name), length)
 
     def load(self, name: str, version: int | None = None) -> Model:
         """Return a version, by default the live one."""
@@ -136,32 +111,44 @@ class Store:
     def open(self, name: str, history: History, release: Release) -> Model:
         """Return the model of a release."""
         added = history.versions[release.version]
-        details = lazy_details(partial(self._file, name, added))
+        read = partial(VersionFiles(self.blobs, name, added.folder).read, added.checksums)
+        return self._model(name, release, history.live, read)
+
+    def _model(self, name: str, release: Release, live: Release | None, read: Callable[[str], bytes | None]) -> Model:
+        details = lazy_details(read)
 
         def report() -> Report:
-            live = history.live is not None and history.live.version == release.version
-            return {"model": name, "version": release.version, "live": live, **details.report()}
+            is_live = live is not None and live.version == release.version
+            return {"model": name, "version": release.version, "live": is_live, **details.report()}
 
-        return Model(self._record(name, history, release), details._replace(report=report), self._default_threshold)
+        try:
+            record = parse_record(read(RECORD) or b"")
+            policy = record.threshold_policy if release.threshold == record.threshold else None
+            record = record.model_copy(update={"threshold": release.threshold, "threshold_policy": policy})
+            return Model(record, details._replace(report=report), self._default_threshold)
+        except InvalidInputError as error:
+            raise DamagedRecordError(f"Version {release.version} of {quoted(name)} cannot be read. {error}") from None
+
+    def _threshold(self, release: Release) -> float:
+        return self._default_threshold if release.threshold is None else release.threshold
 
     def versions(self, history: History) -> list[VersionSummary]:
         """Describe each version, with the threshold that it is served with."""
         described: list[VersionSummary] = []
         for number, added in history.versions.items():
             release = find_release("", history, number)
-            threshold = self._default_threshold if release.threshold is None else release.threshold
             synopsis: Any = added.synopsis.model_dump() if added.synopsis else {}
-            facts = {"version": number, "live": release is history.live, "created": added.time, "threshold": threshold}
-            described.append(facts | synopsis)
+            facts = {"version": number, "live": release is history.live, "created": added.time}
+            described.append(facts | {"threshold": self._threshold(release)} | synopsis)
         return described
 
     def live_release(self, name: str, history: History) -> LiveRelease:
         """Describe the release in force."""
-        version, threshold = find_release(name, history, None)
+        release = find_release(name, history, None)
         return {
             "model": name,
-            "version": version,
-            "threshold": self._default_threshold if threshold is None else threshold,
+            "version": release.version,
+            "threshold": self._threshold(release),
             "since": history.live_since,
             "can_roll_back": len(history.releases) > 1,
         }
@@ -172,32 +159,15 @@ class Store:
         if history.live is None or history.versions[history.live.version].folder == _SAMPLE:
             return None
         with suppress(DamagedRecordError):  # retraining is the way to mend it
-            return self._record(name, history, history.live)
+            return self.open(name, history, history.live).record
         return None
-
-    def _record(self, name: str, history: History, release: Release) -> ModelRecord:
-        added = history.versions[release.version]
-        try:
-            record = parse_record(self._file(name, added, RECORD) or b"")
-        except InvalidInputError as error:
-            raise DamagedRecordError(f"Version {release.version} of {quoted(name)} cannot be read. {error}") from None
-        policy = record.threshold_policy if release.threshold == record.threshold else None
-        return record.model_copy(update={"threshold": release.threshold, "threshold_policy": policy})
-
-    def _file(self, name: str, added: Event, file: str) -> bytes | None:
-        if file not in added.checksums:
-            return None
-        key = f"versions/{name}/{added.folder}/{file}"
-        data = self.blobs.read(key)
-        if data is None or zlib.crc32(data) != added.checksums[file]:
-            raise damaged(key, data)
-        return data
 
     def add(self, name: str, model: Model, promote: bool | None = None, *, sample: bool = False) -> Report:
         """Store a new version, and release it unless that would hurt callers. Return its report."""
-        check_name(name)
+        self.history(name)  # a log that cannot be extended must not gather files
         folder, files, record = _SAMPLE if sample else secrets.token_hex(8), to_files(model), model.record
-        checksums, synopsis = {file: zlib.crc32(data) for file, data in files.items()}, _synopsis(model)
+        synopsis = Synopsis.of(model)
+        checksums = VersionFiles(self.blobs, name, folder).write(files)
         reason = None
 
         def decide(history: History) -> Event:
@@ -216,15 +186,11 @@ class Store:
                 synopsis=synopsis,
             )
 
-        try:
-            for file, data in files.items():
-                self.blobs.replace(f"versions/{name}/{folder}/{file}", data)
-        except StoreError:
-            self._remove_files(name, folder)
-            raise
-        history = self._commit(name, decide)
-        version, added = history.last_version, history.events[-1]
-        report = self.open(name, history, Release(version, added.threshold)).report
+        # If this fails the files stay, since the event may have been written all the same.
+        history = self.log.append(name, decide)
+        version = history.last_version
+        # From memory: a store that fails now must not make a stored version look lost.
+        report = self._model(name, Release(version, history.events[-1].threshold), history.live, files.get).report
         if reason is not None:
             raise HeldError(
                 f"Version {version} of {quoted(name)} is stored but not live, since {reason}; ask for promote=true "
@@ -242,7 +208,7 @@ class Store:
             self.open(name, history, wanted)  # what cannot be loaded must not go live
             return None if wanted == history.live else Event(kind="release", live=True, **wanted._asdict())
 
-        return self._commit(name, decide)
+        return self.log.append(check_name(name), decide)
 
     def roll_back(self, name: str) -> History:
         """Make the release before the live one live again."""
@@ -254,51 +220,24 @@ class Store:
             self.open(name, history, history.releases[-2])
             return Event(kind="rollback", **history.releases[-2]._asdict())
 
-        return self._commit(name, decide)
+        return self.log.append(check_name(name), decide)
 
     def delete(self, name: str, version: int | None = None) -> None:
         """Remove a version that is not live, or the whole model. The log stays, so numbers are never reused."""
         doomed: list[Event] = []
 
         def decide(history: History) -> Event:
-            find_release(name, history, next(iter(history.versions), None) if version is None else version)
+            require_model(name, history)
+            if version is not None:
+                find_release(name, history, version)
             if history.live and version == history.live.version:
                 raise ConflictError(f"Version {version} of {quoted(name)} is live; release another first.", "live")
             doomed[:] = [added for number, added in history.versions.items() if version in (None, number)]
             return Event(kind="delete", version=version)
 
-        self._commit(name, decide)
+        self.log.append(check_name(name), decide)
         for added in doomed:
-            self._remove_files(name, added.folder)
-
-    def _remove_files(self, name: str, folder: str) -> None:
-        with suppress(StoreError):  # files that no event names are harmless
-            for key in self.blobs.keys(f"versions/{name}/{folder}"):
-                self.blobs.delete(key)
-
-    def _commit(self, name: str, decide: Callable[[History], Event | None]) -> History:
-        """Append an event. Whoever loses the race for a number decides again on what the winner left."""
-        while True:
-            history = self.history(name)
-            if (event := decide(history)) is None:
-                return history
-            if self.blobs.create(_event_key(name, len(history.events) + 1), event.to_bytes()):
-                with suppress(StoreError):  # the change is made, and readers rescan from time to time anyway
-                    self.blobs.replace(_MARKER, event.id.encode())
-                return history.after(event)
-
-
-def _synopsis(model: Model) -> Synopsis:
-    report = model.details.report()
-    return Synopsis(
-        target=model.record.target,
-        method=report["fit"]["method"],
-        rows=report["fit"].get("rows"),
-        coefficients=len(report["coefficients"]),
-        auc=report["validation"].get("auc"),
-        log_loss=report["validation"].get("log_loss"),
-        warnings=len(report["warnings"]),
-    )
+            VersionFiles(self.blobs, name, added.folder).remove()
 
 
 def open_store(location: str | os.PathLike[str], default_threshold: float = 0.5) -> Store:

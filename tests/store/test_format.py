@@ -1,0 +1,37 @@
+"""A store that format 1 wrote must always open. Never make `format-1/` again: give a new format a folder of its own.
+
+Its model `loans` has categories, gaps and terms. Versions 1 and 2 were released, 3 and 4 staged, and 4 deleted. Then
+the threshold became 0.25, and version 3 was released and rolled back. The model `theta` was uploaded.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import logitd
+from logitd.store.store import open_store
+
+FOLDER = Path(__file__).with_name("format-1")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore:.*unseen")
+@pytest.mark.parametrize("stored", EXPECTED["versions"], ids=lambda stored: f"{stored['model']} {stored['version']}")
+def test_each_version_scores_as_it_did(stored):
+    model = logitd.load(stored["model"], FOLDER / "store", version=stored["version"])
+    assert model.predict_proba(EXPECTED["rows"]).tolist() == pytest.approx(stored["probabilities"], rel=1e-12)
+    interval = model.explain(EXPECTED["rows"][0])[0]["interval"]
+    assert interval == (stored["interval"] and pytest.approx(stored["interval"], rel=1e-9))
+    assert model.report["threshold"] == stored["threshold"]
+
+
+def test_its_log_carries_on(tmp_path):
+    store = open_store(shutil.copytree(FOLDER / "store", tmp_path / "store"))
+    history = store.history("loans")
+    assert (list(history.versions), history.live) == ([1, 2, 3], (2, 0.25))
+    store.roll_back("loans")
+    assert store.load("loans").report["threshold_policy"] == "f1"
+    assert store.roll_back("loans").live == (1, 0.4)
+    assert store.add("loans", store.load("loans"))["version"] == 5
