@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field, StrictFloat, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, StrictFloat, ValidationError
 
 from logitd.errors import InvalidInputError
 from logitd.exchange.foreign import foreign_model
@@ -37,7 +37,7 @@ class Theta(Record):
 class ModelFile(ModelRecord):
     """A scoring record, with the report and the covariance if there are any."""
 
-    report: dict[str, Any] | None = None
+    report: Report | None = None
     covariance: list[list[float]] | None = None
 
 
@@ -59,6 +59,8 @@ def from_document(content: Any, live: ModelRecord | None, settings: Settings) ->
         raise InvalidInputError('A model must be a JSON object, as {"intercept": -1, "coefficients": {"age": 0.04}}.')
     if isinstance(terms := content.get("coefficients"), list | dict):
         settings.check_coefficients(len(terms) + 1)
+    # The JSON parser may have made an array of the covariance.
+    content = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in content.items()}
     try:
         if "features" in content or "format" in content:
             return _from_file(ModelFile.model_validate(content), settings.threshold)
@@ -91,9 +93,8 @@ def _from_file(file: ModelFile, default_threshold: float) -> Model:
     fields = {name: getattr(file, name) for name in ModelRecord.model_fields}
     record = ModelRecord(**fields | {"provenance": file.provenance.model_copy(update={"threshold_inherited": False})})
     plain = foreign_model(record, "uploaded", default_threshold)
-    if file.report is None:
+    if (report := file.report) is None:
         return plain
-    report = TypeAdapter(Report).validate_python(file.report)
     if not _describes(report, plain):
         # Someone has edited the model, and the evidence is for what it was.
         return foreign_model(ModelRecord(**fields | {"provenance": {}}), "uploaded", default_threshold)

@@ -4,7 +4,8 @@ import asyncio
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from typing import IO, Any
 
 from starlette.types import Message
@@ -16,6 +17,7 @@ from logitd.settings import Settings
 SMALL_BYTES = 2**20
 """Up to this size a body is neither queued for nor worth a thread."""
 _SLOWEST_BYTES_PER_SECOND = 8192
+_claim: ContextVar[tuple[AsyncExitStack, int] | None] = ContextVar("claim", default=None)
 
 
 class Bodies:
@@ -77,10 +79,27 @@ class Bodies:
         return await self._join(call, limit)
 
     async def _join(self, call: Call, limit: Limit) -> bytes:
-        return b"".join([chunk async for chunk in self._chunks(call, limit)])
+        chunks, size, claim = [], 0, _claim.get()
+        async for chunk in self._chunks(call, limit):
+            chunks.append(chunk)
+            size += len(chunk)
+            if claim is not None and size > SMALL_BYTES:
+                await claim[0].enter_async_context(self._occupying(claim[1]))
+                claim = None
+        return b"".join(chunks)
 
     @asynccontextmanager
     async def room_for(self, size: int) -> AsyncIterator[None]:
+        """Count a body of up to this size against the bound, from when `read` finds it large until this block ends.
+
+        Not sooner: a body of no declared length is usually small, and a client that sends nothing should block nobody.
+        """
+        async with AsyncExitStack() as held:
+            held.callback(_claim.reset, _claim.set((held, size)))
+            yield
+
+    @asynccontextmanager
+    async def _occupying(self, size: int) -> AsyncIterator[None]:
         """Wait, in order of arrival, until the large bodies in hand leave room for this one."""
         size = min(size, self._capacity)
         async with self._turn:

@@ -2,24 +2,26 @@
 
 import asyncio
 import logging
-import mmap
-import os
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from logitd.errors import DamagedRecordError, LogitdError, StoreError
 from logitd.parallel import map_waits
+from logitd.server import logs
 from logitd.server.metrics import Metrics
 from logitd.server.served import Served
+from logitd.server.shared import ANY_MODEL, Stamps
 from logitd.store.history import History, Release
 from logitd.store.store import Store, check_name, find_release
 
 _POLL_SECONDS = 0.25
 _RESCAN_SECONDS = 30
+_RETRY_SECONDS = 1
 _CATCH_UP_SECONDS = 2
+_START_SECONDS = 5
+_MOST_TERMS_FETCHED_AHEAD = 256
 _OLD_VERSIONS_KEPT = 8
 _log = logging.getLogger(__name__)
 
@@ -36,30 +38,33 @@ class Entry:
 class Catalog:
     """Follows a store."""
 
-    def __init__(self, store: Store, signal: mmap.mmap, metrics: Metrics) -> None:
+    def __init__(self, store: Store, stamps: Stamps, metrics: Metrics) -> None:
         self.entries: dict[str, Entry] = {}
         self.faults: dict[str, str] = {}
         """Why a model's latest change could not be loaded."""
         self.ready = False
         self.store_up = True
-        self._store, self._signal, self._metrics, self._lock = store, signal, metrics, threading.Lock()
-        self._signalled = signal[:]
+        self._store, self._stamps, self._metrics = store, stamps, metrics
+        self._seen: dict[str, int] = {}
+        """The stamp that each model had before it was last read."""
         self._marker: bytes | None = None
-        self._catching_up = asyncio.Lock()
+        self._asked = self._scanned = 0.0
+        self._loading = threading.Lock()
+        self._catching_up, self._asking, self._tried = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
 
     def current(self, name: str) -> Served | None:
         """Return the live version, if that takes no waiting."""
         entry = self.entries.get(name)
-        return entry.live if entry is not None and self._signal[:] == self._signalled else None
+        return entry.live if entry is not None and not self._is_behind(name) else None
+
+    def _is_behind(self, name: str) -> bool:
+        return self._seen.get(name) != self._stamps[name]
 
     async def up_to_date(self) -> dict[str, Entry]:
         """Catch up with this server's other workers, and return the snapshot."""
-        if self._signal[:] != self._signalled:
-            async with self._catching_up:
-                if (signalled := self._signal[:]) != self._signalled:
-                    await self._briefly(self._scan)
-                    self._signalled = signalled
         self.require_ready()
+        if self._is_behind(ANY_MODEL):
+            await self._ask()
         return self.entries
 
     def require_ready(self) -> None:
@@ -67,15 +72,33 @@ class Catalog:
         if not self.ready:
             raise LogitdError("The store has not been read yet; try again shortly.", "not_ready")
 
-    async def _briefly(self, work: Callable[[], None]) -> None:
+    async def _catch_up(self, name: str) -> None:
+        """Load what another worker wrote. If the store fails, serve what there is, and leave the rest to the poll."""
+        stamp = self._stamps[name]
+        try:
+            async with asyncio.timeout(_CATCH_UP_SECONDS), self._catching_up:
+                if self._is_behind(name):
+                    await asyncio.to_thread(self._refresh, name)
+        except (TimeoutError, StoreError):
+            self._seen[name] = stamp
+
+    async def _ask(self) -> None:
+        """Poll now. One poll answers all who were waiting when it began."""
+        arrived = time.monotonic()
         with suppress(TimeoutError, StoreError):
-            await asyncio.wait_for(asyncio.to_thread(work), _CATCH_UP_SECONDS)
+            async with asyncio.timeout(_CATCH_UP_SECONDS), self._asking:
+                if self.store_up and self._asked <= arrived:
+                    self._asked = time.monotonic()
+                    await asyncio.to_thread(self._poll)
 
     async def entry(self, name: str, version: int | None = None) -> Entry:
         """Return a model. Before saying that it or the version does not exist, ask whether the store has changed."""
-        entry = (await self.up_to_date()).get(check_name(name))
-        if (entry is None or (version or 0) > entry.history.last_version) and self.store_up:
-            await self._briefly(self._poll)
+        self.require_ready()
+        if check_name(name) in self.entries and self._is_behind(name):
+            await self._catch_up(name)
+        entry = self.entries.get(name)
+        if entry is None or (version or 0) > entry.history.last_version:
+            await self._ask()
             entry = self.entries.get(name)
         if entry is None and name in self.faults:
             raise DamagedRecordError(self.faults[name])
@@ -94,66 +117,88 @@ class Catalog:
         return served
 
     def changed(self, name: str) -> None:
-        """Load a change that this process made, and tell the other workers."""
+        """Tell the other workers of a change that this one made, and load it."""
+        self._stamps.change(name)
         # The change is made whether or not it can be read back; the poll will find it once the store answers.
-        with suppress(StoreError), self._lock:
-            self._load(self._store.log_lengths(f"log/{name}"))
-        self._signal[:] = os.urandom(8)
+        with suppress(StoreError):
+            self._refresh(name)
 
-    async def start(self) -> None:
-        """Read the store for the first time."""
-        await self._try(self._scan)
+    async def started(self) -> None:
+        """Wait for the first reading of the store, unless that would keep the probes waiting too long."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._tried.wait(), _START_SECONDS)
 
     async def follow(self) -> None:
-        """Poll for what other servers and the command line change."""
-        scanned = time.monotonic()
+        """Read the store, and then poll for what other servers and the command line change."""
         while True:
+            age = time.monotonic() - self._scanned
+            due = not (self.ready and self.store_up) or age > (_RETRY_SECONDS if self.faults else _RESCAN_SECONDS)
+            try:
+                await asyncio.to_thread(self._scan if due else self._poll)
+                self._note(None)
+            except StoreError as error:
+                self._note(error)
+            except Exception:
+                logs.log_crash()  # a server that stopped following would serve old versions without a sign
+            self._tried.set()
             await asyncio.sleep(_POLL_SECONDS)
-            due = time.monotonic() - scanned > _RESCAN_SECONDS or not self.store_up
-            await self._try(self._scan if due else self._poll)
-            scanned = time.monotonic() if due else scanned
 
-    async def _try(self, work: Callable[[], None]) -> None:
-        try:
-            await asyncio.to_thread(work)
-        except StoreError as error:
-            if self.store_up:
-                _log.error("%s", error)
-            self.store_up = False
-        else:
-            self.store_up = True
+    def _note(self, error: StoreError | None) -> None:
+        if error is not None and self.store_up:
+            _log.error("%s", error, extra={"code": error.code})
+        if error is None and not self.store_up:
+            _log.info("The store answers again")
+        self.store_up = error is None
 
     def _poll(self) -> None:
-        if self._store.marker() != self._marker:
+        if self._is_behind(ANY_MODEL) or self._store.log.marker() != self._marker:
             self._scan()
 
     def _scan(self) -> None:
-        with self._lock:
-            marker = self._store.marker()
-            # A model whose log has vanished keeps serving: only a delete event removes one.
-            self._load(self._store.log_lengths())
-            self._marker, self.ready = marker, True
+        stamps, marker = self._stamps.copy(), self._store.log.marker()
+        # A model whose log has vanished keeps serving: only a delete event removes one.
+        self._load(self._store.log.lengths())
+        self._seen = {name: stamps[name] for name in (*self.entries, ANY_MODEL)}
+        self._marker, self._scanned, self.ready = marker, time.monotonic(), True
+
+    def _refresh(self, name: str) -> None:
+        stamp = self._stamps[name]
+        self._load(self._store.log.lengths(name))
+        self._seen[name] = stamp
 
     def _load(self, lengths: dict[str, int]) -> None:
-        entries, faults = dict(self.entries), dict(self.faults)
-        known = {name: len(entry.history.events) for name, entry in entries.items() if name not in faults}
-        stale = [name for name, length in lengths.items() if known.get(name) != length]
-        for name, loaded in zip(stale, map_waits(lambda name: self._read(name, lengths[name]), stale), strict=True):
-            if isinstance(loaded, Entry):
-                entries[name] = loaded
-                faults.pop(name, None)
-            elif faults.get(name) != loaded:
-                _log.error("%s", loaded, extra={"model": name})
-                faults[name] = loaded
-        self.entries, self.faults = entries, faults
+        with self._loading:
+            entries, faults = dict(self.entries), dict(self.faults)
+            known = {name: len(entry.history.events) for name, entry in entries.items()}
+            stale = [name for name, length in lengths.items() if known.get(name) != length or name in faults]
 
-    def _read(self, name: str, length: int) -> Entry | str:
+            def read(name: str) -> Entry | str:
+                # A listing that is behind the snapshot may only be older than it, so it is made again.
+                return self._read(name, lengths[name] if lengths[name] > known.get(name, 0) else None)
+
+            for name, loaded in zip(stale, map_waits(read, stale), strict=True):
+                if isinstance(loaded, Entry):
+                    entries[name] = loaded
+                    faults.pop(name, None)
+                    if self.ready:
+                        _log.info("model loaded", extra={"model": name, "version": loaded.live and loaded.live.version})
+                elif faults.get(name) != loaded:
+                    _log.error("%s", loaded, extra={"model": name, "code": DamagedRecordError.code})
+                    faults[name] = loaded
+            self.entries, self.faults = entries, faults
+
+    def _read(self, name: str, length: int | None) -> Entry | str:
         """Return a model, or what is wrong with it."""
         try:
             history = self._store.history(name, length)
-            return Entry(history, self._open(name, history, history.live) if history.live else None)
-        except DamagedRecordError as error:
+            live = self._open(name, history, history.live) if history.live else None
+        except StoreError as error:
+            self._store.log.marker()  # this fails too if the fault is the whole store's
             return str(error)
+        if live is not None and len(live.model.record.coefficients) <= _MOST_TERMS_FETCHED_AHEAD:
+            with suppress(StoreError):  # so that `explain` too outlasts the store
+                live.model.details.covariance()
+        return Entry(history, live)
 
     def _open(self, name: str, history: History, release: Release) -> Served:
         return Served(name, release.version, self._store.open(name, history, release), self._metrics)

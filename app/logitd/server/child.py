@@ -1,12 +1,13 @@
 """The process in which uploads are parsed and fitted, so that scoring goes on and a crash costs one job."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
+from pathlib import Path
 from typing import IO, Any
 
 from logitd.errors import LogitdError
@@ -17,7 +18,9 @@ from logitd.server.forms import unpacked
 from logitd.server.problems import crash, problem, problem_of
 from logitd.server.runner import Files, receive, send
 from logitd.settings import Settings
-from logitd.training.pipeline import Context, train
+from logitd.streaming.training import train
+from logitd.training.inspection import inspect
+from logitd.training.pipeline import Context
 
 Task = Callable[[IO[bytes], dict[str, Any], Files, Context], tuple[Any, Files]]
 
@@ -32,7 +35,11 @@ def _evaluate(table: IO[bytes], options: dict[str, Any], model: Files, context: 
     return evaluate(from_files(model, context.settings.threshold), table, None, options, context.settings), {}
 
 
-_TASKS: dict[str, Task] = {"train": _train, "evaluate": _evaluate}
+def _inspect(table: IO[bytes], options: dict[str, Any], _: Files, context: Context) -> tuple[Any, Files]:
+    return inspect(table, options, context.settings), {}
+
+
+_TASKS: dict[str, Task] = {"train": _train, "evaluate": _evaluate, "inspect": _inspect}
 
 
 def _serve(connection: Connection) -> None:
@@ -69,9 +76,8 @@ def _end_with_parent() -> None:
 
 def main() -> None:
     """Take orders until the server is gone."""
-    # A signal to the whole process group must leave the server time to finish this job.
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.SIG_IGN)
+    with suppress(OSError):  # when memory runs out, Linux should kill this process and not one that scores
+        Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logs.configure()
     try:

@@ -7,6 +7,8 @@ from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import TupleSchema
 
 from logitd.server.problems import Problem
 from logitd.settings import MODEL_NAME_PATTERN
@@ -20,6 +22,15 @@ _PATH_PARAMETERS: dict[str, Any] = {
     "name": {"schema": {"type": "string", "pattern": MODEL_NAME_PATTERN}, "example": "default"},
     "version": {"schema": {"type": "integer", "minimum": 1}, "example": 1},
 }
+
+
+class _PlainSchemas(GenerateJsonSchema):
+    def tuple_schema(self, schema: TupleSchema) -> dict[str, Any]:
+        """Describe a pair of like items as an array of two, since many OpenAPI tools stumble on `prefixItems`."""
+        built = super().tuple_schema(schema)
+        if (items := built.get("prefixItems")) and all(item == items[0] for item in items):
+            built["items"] = built.pop("prefixItems")[0]
+        return built
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,9 @@ class About:
         """Return the OpenAPI operation, and add the schemas that it refers to."""
 
         def schema(kind: Any) -> dict[str, Any]:
-            built = TypeAdapter(kind).json_schema(ref_template="#/components/schemas/{model}")
+            built = TypeAdapter(kind).json_schema(
+                ref_template="#/components/schemas/{model}", schema_generator=_PlainSchemas
+            )
             schemas.update(built.pop("$defs", {}))
             return built
 

@@ -13,7 +13,7 @@ from typing import Literal, NotRequired
 import orjson
 from typing_extensions import TypedDict
 
-from logitd.errors import ConflictError, LogitdError, NotFoundError, StoreError
+from logitd.errors import ConflictError, HeldError, LogitdError, NotFoundError, StoreError
 from logitd.model.report import Report
 from logitd.server import logs
 from logitd.server.call import encode
@@ -28,6 +28,7 @@ _POLL_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 2
 _SILENT_SECONDS = 10
 _KEPT_SECONDS = 7 * 86_400
+_LAST_SAVE_ATTEMPTS = 60
 _log = logging.getLogger(__name__)
 
 
@@ -103,6 +104,8 @@ class Job:
                 record["error"] = failure
         except LogitdError as error:
             record["error"] = problem_of(error)
+            if isinstance(error, HeldError):
+                record["version"] = error.version
         except Exception:
             logs.log_crash()
             record["error"] = crash()
@@ -119,12 +122,15 @@ class Jobs:
         self._blobs = blobs
         self._running: dict[asyncio.Task[None], Job] = {}
         self._pruned = 0.0
+        self._abandoning = False
 
     def start(self, job: Job, work: Callable[[Job], Awaitable[Report]], *, recorded: bool) -> asyncio.Task[None]:
         """Run a job, whether or not its caller stays. If it is `recorded`, `save` must have been called."""
         task = asyncio.create_task(self._recording(job, work) if recorded else job.run(work))
         self._running[task] = job
         task.add_done_callback(self._running.pop)
+        if self._abandoning:
+            self.abandon()
         return task
 
     async def save(self, job: Job) -> None:
@@ -141,16 +147,19 @@ class Jobs:
                 if job.record["stage"] != stage or time.monotonic() - saved > _HEARTBEAT_SECONDS:
                     saved, stage = time.monotonic(), job.record["stage"]
                     await self.save(job)
-        for _ in range(60):
+        for _ in range(_LAST_SAVE_ATTEMPTS):
             with suppress(StoreError):
                 await self.save(job)
                 await asyncio.to_thread(self._prune)
+                return
+            if self._abandoning:
                 return
             await asyncio.sleep(1)
 
     def _prune(self) -> None:
         if time.time() - self._pruned > 3600:
             self._pruned = time.time()
+            # An id begins with its time.
             oldest = f"jobs/{int(time.time()) - _KEPT_SECONDS:08x}"
             for key in (key for key in self._blobs.keys("jobs") if key < oldest):
                 self._blobs.delete(key)
@@ -164,9 +173,10 @@ class Jobs:
         try:
             record: JobRecord = orjson.loads(data)
             silence = (datetime.now(UTC) - datetime.fromisoformat(record["updated"])).total_seconds()
+            lost = not _is_over(record) and silence > _SILENT_SECONDS
         except (ValueError, LookupError, TypeError):
             raise damaged(key, data) from None
-        if not _is_over(record) and silence > _SILENT_SECONDS:
+        if lost:
             detail = "The server that ran the job was killed or lost the store; check the versions, and send it again."
             record["status"], record["error"] = "failed", problem(503, detail, "job_lost")
         return record
@@ -185,7 +195,8 @@ class Jobs:
         return record
 
     def abandon(self) -> None:
-        """Fail the jobs that have not begun to store their version."""
+        """Fail the jobs that have not begun to store their version, and any that come later."""
+        self._abandoning = True
         for job in self._running.values():
             job.stop(problem(503, "The server shut down before the job was done; send it again.", "shutting_down"))
 

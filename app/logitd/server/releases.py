@@ -14,7 +14,7 @@ from logitd.server.describe import About
 from logitd.server.routing import Routes
 from logitd.server.service import Service
 from logitd.store.history import History
-from logitd.store.store import LiveRelease, find_release
+from logitd.store.store import LiveRelease, require_model
 from logitd.tables.json_text import parse_json
 
 routes = Routes()
@@ -23,9 +23,11 @@ _MODEL = "/models/{name}"
 
 async def _history(service: Service, call: Call) -> History:
     Options.parse(call.query())
-    history = (await service.catalog.entry(service.name(call))).history
-    find_release(service.name(call), history, next(iter(history.versions), None))
-    return history
+    name = service.name(call)
+    if name in service.catalog.faults:
+        # What is in memory is not what is stored, and the stored versions are what a repair can choose from.
+        return require_model(name, await asyncio.to_thread(service.store.history, name))
+    return require_model(name, (await service.catalog.entry(name)).history)
 
 
 async def _json(service: Service, call: Call) -> Any:
@@ -56,9 +58,8 @@ async def _upload(service: Service, call: Call) -> Reply:
     content = await _json(service, call)
 
     def add() -> Report:
-        return service.store.add(
-            name, from_document(content, service.store.live_record(name), service.settings), promote
-        )
+        model = from_document(content, service.store.live_record(name), service.settings)
+        return service.store.add(name, model, promote)
 
     report = await service.change(name, add)
     return json_reply(report, 201, [version_header(report["version"])])

@@ -7,26 +7,30 @@ import signal
 import socket
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 import uvicorn
 
 from logitd.errors import LogitdError
+from logitd.parallel import core_count
 from logitd.server import logs
 from logitd.server.app import create_app
 from logitd.server.shared import Shared
-from logitd.server.supervisor import supervise
+from logitd.server.supervisor import ENDINGS, LAST_RESORT_SECONDS, LOADED, STARTED, supervise
 from logitd.settings import Settings
 from logitd.store.store import open_store
 
-# Orchestrators kill 30 s after SIGTERM. Jobs are failed first, then requests are cut, and then the process ends.
-_JOBS_SECONDS, _REQUESTS_SECONDS, _PROCESS_SECONDS = 19, 21, 24
+# After SIGTERM, jobs are failed first, and then requests are cut.
+_JOBS_SECONDS, _REQUESTS_SECONDS = 19, 21
 _log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings) -> None:
     """Serve until a signal says to stop."""
     logs.configure()
+    # Polars reads this as it is imported, here or in a job's process.
+    os.environ.setdefault("POLARS_MAX_THREADS", str(core_count()))
     open_store(settings.store)  # a mistake in its address is told once, and before any worker starts
     listener, shared = _listen(settings), Shared.among(settings.workers)
     if settings.workers == 1:
@@ -55,6 +59,7 @@ class _Server(uvicorn.Server):
 
     def __init__(self, settings: Settings, shared: Shared, feed: socket.socket | None = None) -> None:
         self._app, self._feed = create_app(settings, shared), feed
+        self._told = b""
         self._arriving: set[asyncio.Task[object]] = set()
         config = uvicorn.Config(
             self._app,
@@ -70,18 +75,28 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         # uvicorn raises the signal again once it has drained, and a clean stop is no failure.
-        for ending in (signal.SIGINT, signal.SIGTERM):
+        for ending in ENDINGS:
             signal.signal(ending, lambda *_: sys.exit(0))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self._feed is not None:
             asyncio.get_running_loop().add_reader(self._feed, self._take, self._feed)
-            self._feed.send(b"ready")
+
+    async def on_tick(self, counter: int) -> bool:
+        state = LOADED if self._app.service.catalog.ready else STARTED
+        if self._feed is not None and state != self._told:
+            with suppress(ConnectionError):
+                self._feed.send(state)
+            self._told = state
+        return await super().on_tick(counter)
 
     def _take(self, feed: socket.socket) -> None:
         loop = asyncio.get_running_loop()
-        message, descriptors, _, _ = socket.recv_fds(feed, 1, 1)
+        try:
+            message, descriptors, _, _ = socket.recv_fds(feed, 1, 1)
+        except ConnectionError:
+            message, descriptors = b"", []
         if not message:  # the supervisor is gone
             loop.remove_reader(feed)
             self.should_exit = True
@@ -95,7 +110,7 @@ class _Server(uvicorn.Server):
         return self.config.http_protocol_class(**facts)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        last_resort = threading.Timer(_PROCESS_SECONDS, os._exit, [1])
+        last_resort = threading.Timer(LAST_RESORT_SECONDS, os._exit, [1])
         last_resort.daemon = True
         last_resort.start()
         self._app.service.drain(_JOBS_SECONDS)

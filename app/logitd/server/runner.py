@@ -18,8 +18,12 @@ from logitd.server.problems import RelayedError
 from logitd.settings import Settings
 
 Files = dict[str, bytes]
-# It is niced before its imports, so that they and the threads that they start give way to scoring.
-_CHILD = "import os; os.nice(19); from logitd.server.child import main; main()"
+# Before its imports, it gives way to scoring, with every thread that it will start. And it ignores the signals that
+# may come to the whole process group, so that the server has time to finish its job.
+_CHILD = (
+    "import os, signal; os.nice(19); signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "signal.signal(signal.SIGTERM, signal.SIG_IGN); from logitd.server.child import main; main()"
+)
 
 
 def send(connection: Connection, message: dict[str, Any], files: Files | None = None) -> None:
@@ -74,11 +78,13 @@ class Runner:
 
     def _started(self) -> tuple[subprocess.Popen[bytes], Connection]:
         if self._child is None or self._child[0].poll() is not None:
-            self.stop()
-            ours, theirs = Pipe()
-            with theirs:
-                command = [sys.executable, "-P", "-c", _CHILD, str(theirs.fileno())]
-                self._child = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]), ours
+            try:
+                ours, theirs = Pipe()
+                with theirs:
+                    command = [sys.executable, "-P", "-c", _CHILD, str(theirs.fileno())]
+                    self._child = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]), ours
+            except OSError as error:
+                raise LogitdError(f"The job's process cannot be started: {error.strerror}.", "job_crashed") from error
         return self._child
 
     async def run(self, order: Order) -> tuple[Any, Files]:
@@ -87,10 +93,10 @@ class Runner:
         try:
             return await asyncio.to_thread(self._converse, connection, order)
         except asyncio.CancelledError:
-            self.stop()
+            await self.stop()
             raise
         except (EOFError, OSError):
-            self.stop()
+            await self.stop()
             how = f"was killed by signal {-process.returncode}" if process.returncode < 0 else "crashed"
             message = f"The job's process {how}, perhaps for lack of memory; nothing was stored."
             raise LogitdError(message, "job_crashed") from None
@@ -107,9 +113,10 @@ class Runner:
                 return message["result"], files
             order.progress(message["stage"], message["progress"])
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         """End the child, if there is one."""
         if self._child is not None:
             (process, _), self._child = self._child, None
             process.kill()
-            process.communicate()
+            # A process of low priority can take seconds to give back its memory.
+            await asyncio.to_thread(process.communicate)

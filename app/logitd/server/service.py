@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from logitd.errors import HeldError, LogitdError
+from logitd.parallel import core_count
 from logitd.server.access import Access
 from logitd.server.bodies import Bodies
 from logitd.server.call import Call
@@ -20,6 +21,7 @@ from logitd.settings import Settings
 from logitd.store.store import check_name, open_store
 
 Result = TypeVar("Result")
+_MOST_SCORERS = 8
 
 
 class Service:
@@ -32,28 +34,29 @@ class Service:
         self.bodies = Bodies(settings)
         self.metrics = Metrics(shared)
         self.store = open_store(settings.store, settings.threshold)
-        self.catalog = Catalog(self.store, shared.signal, self.metrics)
+        self.catalog = Catalog(self.store, shared.stamps, self.metrics)
         self.jobs = Jobs(self.store.blobs)
         # Two, so that evaluating does not wait behind a long fit.
         self.trainer, self.evaluator = Runner(settings), Runner(settings)
         self.draining = False
-        # Scoring has threads of its own, which a store that hangs cannot use up.
-        self._scorers = ThreadPoolExecutor(4, "logitd-score")
+        # Scoring has threads of its own, which a store that hangs cannot use up. With one more than the cores,
+        # a small body need not wait for a large one.
+        self._scorers = ThreadPoolExecutor(min(core_count() + 1, _MOST_SCORERS), "logitd-score")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Load the models, and keep the background work going."""
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, "logitd-store"))
-        await self.catalog.start()
         tasks = [asyncio.create_task(work) for work in (self.catalog.follow(), self.bodies.watch())]
         try:
+            await self.catalog.started()
             yield
             await self.jobs.finished()
         finally:
             for task in tasks:
                 task.cancel()
-            self.trainer.stop()
-            self.evaluator.stop()
+            await self.trainer.stop()
+            await self.evaluator.stop()
 
     def drain(self, seconds: float) -> None:
         """Stop being ready, and give the jobs so long to finish."""

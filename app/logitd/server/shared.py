@@ -1,6 +1,7 @@
 """The memory that one server's workers share. It is made before they are forked, and has no file to clean up."""
 
 import mmap
+import secrets
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ Key = tuple[str, ...]
 _VALUES = 2**20
 _DIRECTORY_BYTES = 2**23
 _MOST_PER_KEY = 64
+_STAMPS = 4096
+ANY_MODEL = ""
 
 
 class Counters:
@@ -38,6 +41,8 @@ class Counters:
         if (known := self._places.get(key)) is not None:
             return known
         with self._lock:
+            if key in self._places:
+                return self._places[key]
             line, end = orjson.dumps([key, self._free, size]) + b"\n", int(self.values[0])
             if self._free + size > _VALUES or end + len(line) > _DIRECTORY_BYTES:
                 return 1
@@ -52,16 +57,35 @@ class Counters:
             yield key, list(map(float, self.values[start : start + size]))
 
 
+class Stamps:
+    """A number for each model, which changes when a worker has written to it. Two models may share one."""
+
+    def __init__(self, memory: mmap.mmap | bytearray) -> None:
+        self._numbers = memoryview(memory).cast("Q")
+
+    def __getitem__(self, name: str) -> int:
+        # Workers are forks, so they hash alike.
+        return self._numbers[hash(name) % _STAMPS]
+
+    def change(self, name: str) -> None:
+        """Tell every worker of a write. The number is random, since two that counted up at once would lose a step."""
+        for changed in (name, ANY_MODEL):
+            self._numbers[hash(changed) % _STAMPS] = secrets.randbits(64)
+
+    def copy(self) -> "Stamps":
+        """Return them as they are now."""
+        return Stamps(bytearray(self._numbers))
+
+
 @dataclass(frozen=True)
 class Shared:
     """A worker's view of it."""
 
-    signal: mmap.mmap
-    """Changes whenever a worker has written to the store."""
+    stamps: Stamps
     counters: list[Counters]
     worker: int = 0
 
     @classmethod
     def among(cls, workers: int) -> "Shared":
         """Make it."""
-        return cls(mmap.mmap(-1, 8), [Counters() for _ in range(workers)])
+        return cls(Stamps(mmap.mmap(-1, 8 * _STAMPS)), [Counters() for _ in range(workers)])

@@ -18,6 +18,11 @@ from logitd.errors import LogitdError
 from logitd.settings import Settings
 
 Work = Callable[[int, socket.socket], None]
+STARTED, LOADED = b"s", b"l"
+"""What a worker says on its feed: that it can answer, and that it has read the store."""
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
+# Orchestrators kill 30 s after SIGTERM.
+LAST_RESORT_SECONDS = 24
 _TICK_SECONDS = 0.1
 _log = logging.getLogger(__name__)
 
@@ -26,17 +31,18 @@ _log = logging.getLogger(__name__)
 class _Worker:
     process: BaseProcess
     feed: socket.socket
-    ready: bool = False
+    started: bool = False
+    loaded: bool = False
 
 
 def supervise(listener: socket.socket, settings: Settings, work: Work) -> None:
     """Run `work(number, feed)` in each worker until a signal says to stop."""
     supervisor, signals = _Supervisor(listener, work), []
-    for number in range(settings.workers):
-        supervisor.start(number)
-    for ending in (signal.SIGINT, signal.SIGTERM):
+    for ending in ENDINGS:
         signal.signal(ending, lambda number, _: signals.append(number))
     try:
+        for number in range(settings.workers):
+            supervisor.start(number)
         while not signals:
             supervisor.step()
     finally:
@@ -61,28 +67,33 @@ class _Supervisor:
         self._selector.register(ours, selectors.EVENT_READ, number)
 
     def _become_worker(self, number: int, feed: socket.socket, other_end: socket.socket) -> None:
+        for ending in ENDINGS:
+            signal.signal(ending, signal.SIG_DFL)
         for inherited in (self._listener, other_end, *(worker.feed for worker in self._workers.values())):
             inherited.close()
         self._work(number, feed)
 
     def step(self) -> None:
         # Until all have started, connections wait in the backlog, so that the first worker does not get them all.
-        ready = [worker.ready for worker in self._workers.values()]
-        self._has_served |= all(ready)
-        accepting = self._has_served and any(ready)
+        started = [worker.started for worker in self._workers.values()]
+        self._has_served |= all(started)
+        accepting = self._has_served and any(started)
         if accepting:
             self._selector.register(self._listener, selectors.EVENT_READ)
         events = self._selector.select(_TICK_SECONDS)
         if accepting:
             self._selector.unregister(self._listener)
         for key, _ in events:
-            self._deal() if key.data is None else self._hear(key.data)
+            if key.data is None:
+                self._deal()
+            else:
+                self._hear(key.data)
 
     def _hear(self, number: int) -> None:
         worker = self._workers[number]
         with suppress(ConnectionError):
-            if worker.feed.recv(16):
-                worker.ready = True
+            if message := worker.feed.recv(16):
+                worker.started, worker.loaded = True, LOADED in message
                 return
         self._selector.unregister(worker.feed)
         worker.feed.close()
@@ -93,7 +104,7 @@ class _Supervisor:
         if not self._has_served:
             raise LogitdError("A worker failed to start; the log above says why.")
         _log.error("Worker %d ended with status %s, and is being replaced", number, worker.process.exitcode)
-        time.sleep(0 if worker.ready else 1)
+        time.sleep(0 if worker.started else 1)
         self.start(number)
 
     def _deal(self) -> None:
@@ -102,7 +113,9 @@ class _Supervisor:
         except OSError:
             return
         with connection:
-            ready = [worker for worker in self._workers.values() if worker.ready]
+            started = [worker for worker in self._workers.values() if worker.started]
+            # One that was replaced while the store is down has no models.
+            ready = [worker for worker in started if worker.loaded] or started
             while ready:
                 for _ in ready:
                     self._turn += 1
@@ -113,13 +126,14 @@ class _Supervisor:
                 ready = [worker for worker in ready if worker.process.is_alive()]
 
     def stop(self, drain_seconds: float) -> None:
-        self._stopping = True
+        self._stopping, began = True, time.monotonic()
         for worker in self._workers.values():
             worker.process.terminate()
         # Workers go on taking requests while they drain.
-        until = time.monotonic() + drain_seconds - 2 * _TICK_SECONDS
+        until = began + drain_seconds - 2 * _TICK_SECONDS
         while self._workers and time.monotonic() < until:
             self.step()
         self._listener.close()
         for worker in self._workers.values():
-            worker.process.join()
+            worker.process.join(max(began + LAST_RESORT_SECONDS - time.monotonic(), 0))
+            worker.process.kill()

@@ -30,10 +30,8 @@ _TRAIN = "Fit, store and release a new version; with Prefer: respond-async, as a
     About(_TRAIN, {201: Report, 202: JobRecord}, TrainOptions, schemas.TrainingRequest, takes_tables=True),
 )
 async def _train(service: Service, call: Call) -> Reply:
-    job, detached = (
-        Job(check_name(service.name(call)), service.metrics),
-        "respond-async" in call.header(b"prefer").lower(),
-    )
+    job = Job(check_name(service.name(call)), service.metrics)
+    detached = "respond-async" in call.header(b"prefer").lower()
     TrainOptions.parse(call.query())
     with ExitStack() as stack:
         stack.enter_context(service.trainer.place())
