@@ -91,3 +91,8 @@ def test_a_date_of_infinity_is_echoed_as_empty(client):
     body = saved(lambda file: pq.write_table(pa.table({**columns, "day": days, "moment": moments}), file))
     kept = ok(client.post("/predict_proba?keep=day,moment", content=body))["keep"]
     assert (kept["day"], kept["moment"][1]) == (["1970-01-01", None], None)
+
+
+def test_a_nested_cell_is_echoed_as_json(client):
+    cells = [{"tags": ["a", None]}, [True]]
+    assert list(map(json.loads, echoed(client, "extra", cells)[1:])) == cells

@@ -58,12 +58,12 @@ def write_frames(frames: Iterator[pl.DataFrame], output: str) -> None:
             _write_columnar(frames, file, parquet=suffix == ".parquet")
             return
         # Python does the writing, since Polars would report a closed pipe as a nameless OSError.
-        for text in map(memoryview, _as_text(frames, suffix)):
+        for text in _as_text(frames, suffix):
             while text:  # under PYTHONUNBUFFERED a write may be partial
                 text = text[file.write(text) :]
 
 
-def _as_text(frames: Iterator[pl.DataFrame], suffix: str) -> Iterator[bytes]:
+def _as_text(frames: Iterator[pl.DataFrame], suffix: str) -> Iterator[memoryview]:
     names = None
     for frame in frames:
         text = io.BytesIO()
@@ -73,7 +73,7 @@ def _as_text(frames: Iterator[pl.DataFrame], suffix: str) -> Iterator[bytes]:
             aligned = frame if names is None else _with_columns(frame, names)
             write_csv(aligned, text, header=names is None, separator="\t" if suffix == ".tsv" else ",")
             names = aligned.columns
-        yield text.getvalue()
+        yield text.getbuffer()
 
 
 def _with_columns(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:

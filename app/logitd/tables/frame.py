@@ -11,7 +11,7 @@ import polars as pl
 from logitd.arrays import Array
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, quoted
 from logitd.parallel import map_blocks, row_blocks
-from logitd.tables.dates import holds_dates
+from logitd.tables.evidence import Evidence
 from logitd.tables.matrix import number_label
 from logitd.tables.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.records import not_a_number
@@ -19,7 +19,6 @@ from logitd.tables.rows import Text
 from logitd.tables.spelling import is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Table
 
-_FEW_CODES = 10
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
 
 
@@ -63,32 +62,24 @@ class FrameTable(Table):
         row = (self.columns[column].cast(pl.String) == cell).arg_max()
         raise InvalidCellsError([BadCell(row, self.names[column], message)], "ambiguous_number")
 
+    def evidence(self, column: int) -> Evidence:
+        """Gather what a column's cells say about its type."""
+        return Evidence.of(self._series(column), partial(self.numerals, column), typed_on_purpose=self.typed_on_purpose)
+
+    def stray_words(self, column: int) -> InvalidCellsError:
+        """Describe the words in a column of numbers."""
+        return self._not_numbers([column], "; correct it, or name the column in categorical or ignore")
+
     def kind(self, column: int, *, strict: bool = True) -> Kind:
-        series = self._series(column)
-        if holds_dates(series):
-            return "date"
-        if series.dtype.is_numeric() or series.dtype == pl.Null:
-            return "number"
-        if series.dtype != pl.String:
-            return "category"
         try:
-            return self._kind_of_text(column)
+            evidence = self.evidence(column)
         except InvalidCellsError:
             if strict:
                 raise
             return "category"
-
-    def _kind_of_text(self, column: int) -> Kind:
-        numerals = self.numerals(column)
-        if numerals.has_stray_words():
-            raise self._not_numbers([column], "; correct it, or name the column in categorical or ignore")
-        values = numerals.values
-        only_missing_signs = values.count() < numerals.text.count() and not values.is_finite().any()
-        if numerals.words.len() or only_missing_signs or numerals.are_codes():
-            return "category"
-        # A few whole numbers that their source typed as text are codes.
-        few = self.typed_on_purpose and 0 < values.drop_nulls().n_unique() <= _FEW_CODES
-        return "category" if few and (values == values.round()).all() else "number"
+        if strict and evidence.has_stray_words:
+            raise self.stray_words(column)
+        return evidence.kind
 
     def _series(self, column: int) -> pl.Series:
         series = self.columns[column]

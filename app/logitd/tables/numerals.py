@@ -29,14 +29,6 @@ class Numerals:
         candidates = self.text.filter((self.text < "1") & (self.text != "0"))
         return bool(candidates.str.contains(r"^\s*0[0-9]+\s*$").any())
 
-    def has_stray_words(self) -> bool:
-        """Whether this looks like numbers with a few words in them, rather than like levels."""
-        words, numbers = self.words.len(), self.values.is_finite().sum()
-        if not 0 < words <= numbers or self.are_codes():
-            return False
-        rare = words <= max(2, numbers // 50)
-        return bool(rare or (self.values.n_unique() > 10 and self.text.gather(self.words).n_unique() <= 5))
-
 
 def _tidied(text: pl.Series) -> pl.Series:
     """Remove padding, one currency's sign and an accountant's brackets, and turn a percentage into an exponent."""

@@ -1,5 +1,6 @@
 """Writes tables."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import IO, Any
@@ -31,7 +32,12 @@ def frame_of(columns: Sequence[tuple[str, Any]]) -> pl.DataFrame:
 
 
 def _spelt(column: pl.Series) -> pl.Series:
-    return pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
+    """Spell cells that have no place in a flat table: containers as JSON, and the rest as Python does."""
+
+    def spell(cell: object) -> str:
+        return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
+
+    return pl.Series([None if cell is None else spell(cell) for cell in column.to_list()], dtype=pl.String)
 
 
 def columns_of(table: Table) -> list[tuple[str, Any]]:
