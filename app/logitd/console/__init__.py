@@ -24,8 +24,8 @@ def plotly_script() -> Path:
 def policy(scripts: str, others: str = "") -> str:
     """Return a content security policy. Plotly styles its charts inline, and draws a heat map as an image."""
     return (
-        f"default-src 'none'; script-src {scripts}; style-src {others} 'unsafe-inline'; img-src data: blob:; "
-        "base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src {scripts}; style-src {others} 'unsafe-inline'; "
+        f"img-src {others} data: blob:; base-uri 'none'; form-action 'none'"
     )
 
 

@@ -32,9 +32,11 @@ def add_pages(app: FastAPI) -> None:
     """Add `/`, `/ui` and `/docs`."""
     app.add_api_route("/", _root)
     app.add_api_route("/ui", _console)
+    app.add_api_route("/ui/", _without_slash)
     app.add_api_route("/ui/plotly.min.js", _plotly)
     app.mount("/ui/assets", _Assets(directory=console.STATIC))
     app.add_api_route("/docs", _swagger)
+    app.add_api_route("/docs/", _without_slash)
     app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
 
 
@@ -43,6 +45,11 @@ async def _root(request: Request) -> Response:
     if "text/html" in request.headers.get("accept", ""):
         return RedirectResponse("ui")
     return json_reply({"status": "alive"}).response()
+
+
+async def _without_slash(request: Request) -> Response:
+    """Starlette's own redirect is absolute, so it would lose a proxy's scheme and prefix."""
+    return RedirectResponse(f"../{request.url.path.split('/')[-2]}")
 
 
 async def _console() -> Response:

@@ -13,22 +13,33 @@ export function address(path, query = {}) {
   return url;
 }
 
-let asking = null;
-
-async function askForToken(problem) {
+async function askForToken({ detail }) {
   const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
-  const given = await ask("This server needs a token", "Continue", muted(problem.detail), field("Token", input, "It is kept until this tab closes."));
+  const setting = detail.match(/LOGITD_\w+/)?.[0] ?? "token";
+  const request = `${token() ? "That token does not allow this. " : ""}Enter the server's ${setting}.`;
+  const hint = "It is kept until this tab closes.";
+  const given = await ask("This server needs a token", "Continue", muted(request), field("Token", input, hint));
   if (given) sessionStorage.setItem("logitd-token", input.value.trim());
   return given;
 }
 
+// Calls that are refused together share one dialog.
+let asking = null;
+const askOnce = (problem) => (asking ??= askForToken(problem).finally(() => (asking = null)));
+
 export async function send(method, path, { query, json, body, headers } = {}) {
   for (;;) {
     const authorization = token() && { Authorization: `Bearer ${token()}` };
-    const response = await fetch(address(path, query), { method, body: body ?? JSON.stringify(json), headers: { ...authorization, ...headers } });
+    const request = { method, body: body ?? JSON.stringify(json), headers: { ...authorization, ...headers } };
+    const response = await fetch(address(path, query), request).catch(() => {
+      // A browser refuses to send a file that has changed since it was chosen, and does not say so.
+      throw new Error(
+        body ? "The file could not be sent. If it has changed, choose it again." : "The server did not answer.",
+      );
+    });
     if (response.ok) return response;
     const problem = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
-    if (response.status !== 401 || !(await (asking ??= askForToken(problem).finally(() => (asking = null))))) throw problem;
+    if (response.status !== 401 || !(await askOnce(problem))) throw problem;
   }
 }
 

@@ -8,18 +8,29 @@ import { thresholdPage } from "./threshold.js";
 import { trainPage } from "./train.js";
 import { tryPage } from "./try.js";
 
-const TABS = { report: ["Report", reportSections], threshold: ["Threshold", thresholdPage], try: ["Try", tryPage], versions: ["Versions", versionsPage] };
+const TABS = {
+  report: { title: "Report", render: reportSections },
+  threshold: { title: "Threshold", render: thresholdPage },
+  try: { title: "Try", render: tryPage },
+  versions: { title: "Versions", render: versionsPage },
+};
 const main = document.querySelector("main");
 
 async function modelPage(name, tab, version) {
-  const shown = tab === "versions" ? { model: name } : await call("GET", modelPath(name, "/report"), { query: { version } });
+  const shown =
+    tab === "versions" ? { model: name } : await call("GET", modelPath(name, "/report"), { query: { version } });
+  const status =
+    shown.version &&
+    badge(`Version ${shown.version}, ${shown.live ? "live" : "not live"}`, shown.live ? "good" : "warn");
+  const retrain = h("a.button", { href: `#/train?model=${encodeURIComponent(name)}` }, "Retrain");
+  const link = ([key, { title }]) => {
+    const href = pageOf(name, key, key === "versions" || shown.live ? null : version);
+    return h("a", { href, "aria-current": key === tab && "page" }, title);
+  };
   return [
-    h("div.row.spread", {},
-      h("div.row", {}, h("h1", {}, name), shown.version && badge(`Version ${shown.version}, ${shown.live ? "live" : "not live"}`, shown.live ? "good" : "warn")),
-      h("a.button", { href: `#/train?model=${encodeURIComponent(name)}` }, "Retrain")),
-    h("nav.tabs", { "aria-label": "Model" }, Object.entries(TABS).map(([key, [title]]) =>
-      h("a", { href: pageOf(name, key, key === "versions" || shown.live ? null : version), "aria-current": key === tab && "page" }, title))),
-    await TABS[tab][1](shown, show),
+    h("div.row.spread", {}, h("div.row", {}, h("h1", {}, name), status), retrain),
+    h("nav.tabs", { "aria-label": "Model" }, Object.entries(TABS).map(link)),
+    await TABS[tab].render(shown, show),
   ];
 }
 
@@ -28,14 +39,17 @@ async function page() {
   const [, section, name, tab] = pathname.split("/");
   document.title = name ? `${name} · logitd` : "logitd";
   if (section === "train") return trainPage(searchParams.get("model"));
-  return section === "models" && Object.hasOwn(TABS, tab) ? modelPage(name, tab, searchParams.get("version")) : modelsPage();
+  return section === "models" && Object.hasOwn(TABS, tab)
+    ? modelPage(name, tab, searchParams.get("version"))
+    : modelsPage();
 }
 
 async function show(news) {
   await into(main, async () => [news, await page()]);
-  main.focus({ preventScroll: true });
+  // The element that had the focus is gone, so the keyboard goes on from the current tab.
+  (main.querySelector("[aria-current]") ?? main).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
 addEventListener("hashchange", () => show());
-show();
+into(main, page);

@@ -1,29 +1,88 @@
 // The report's curves, all on held-out rows.
 import { chart, guide, titled } from "./charts.js";
-import { card, fixed, h } from "./dom.js";
+import { card, fixed, h, number } from "./dom.js";
 
 export const SHARE_AXIS = { range: [-0.02, 1.02], tickformat: ".0%" };
 
-function curve(title, about, [xTitle, x], [yTitle, y], { reference, thresholds, yaxis = SHARE_AXIS, xaxis = SHARE_AXIS, mode = "lines" }) {
-  const hovertemplate = `${xTitle} %{x}<br>${yTitle} %{y}${thresholds ? "<br>Threshold %{customdata:.3f}" : ""}<extra></extra>`;
-  return card(title, about, chart(title, () => [
-    [{ x, y, mode, customdata: thresholds, hovertemplate, line: { width: 2.5 } }],
-    { xaxis: titled(xTitle, xaxis), yaxis: titled(yTitle, yaxis), shapes: [guide(...reference)] },
-  ]));
+const sharesUpTo = (top) => ({ range: [-0.02 * top, 1.02 * top], tickformat: top < 0.1 ? ".1%" : ".0%" });
+const ceiling = (shares) => Math.min(1.1 * Math.max(...shares), 1);
+
+export function classSizes({ confusion }) {
+  const events = confusion.true_positive + confusion.false_negative;
+  const others = confusion.false_positive + confusion.true_negative;
+  return { events, others, rate: events / (events + others) };
 }
 
-export function curves({ roc, precision_recall: pr, calibration, lift, confusion, auc, average_precision: average }) {
-  const events = confusion.true_positive + confusion.false_negative;
-  const rate = events / (events + confusion.false_positive + confusion.true_negative);
-  const top = Math.min(1.1 * Math.max(...calibration.predicted, ...calibration.observed), 1);
-  const rates = { range: [-0.02 * top, 1.02 * top], tickformat: top < 0.1 ? ".1%" : ".0%" };
-  return h("div.pair", {},
-    curve("ROC curve", `The area is ${fixed(auc)}; guessing gives the diagonal.`,
-      ["False positive rate", roc.false_positive_rate], ["Recall", roc.true_positive_rate], { reference: [0, 0, 1, 1], thresholds: roc.threshold }),
-    curve("Precision and recall", `The average precision is ${fixed(average)}; guessing gives ${fixed(rate)}.`,
-      ["Recall", pr.recall], ["Precision", pr.precision], { reference: [0, rate, 1, rate], thresholds: pr.threshold }),
-    curve("Calibration", `Slope ${fixed(calibration.slope)} and intercept ${fixed(calibration.intercept)}; true probabilities give 1 and 0.`,
-      ["Predicted", calibration.predicted], ["Observed", calibration.observed], { reference: [0, 0, top, top], xaxis: rates, yaxis: rates, mode: "lines+markers" }),
-    curve("Lift", "How many times more events the top-scoring rows hold than random ones.",
-      ["Share of rows", lift.share], ["Lift", lift.lift], { reference: [0, 1, 1, 1], yaxis: { rangemode: "tozero", tickformat: ".2~f" } }));
+// The report has exact counts at its own threshold, at every hundredth, and at a few hundred scores between.
+// A label needs a score above the threshold, so the measured threshold next below is the one that agrees on ties.
+export function decisionsAt(validation, threshold) {
+  const { roc, confusion } = validation;
+  const { events, others } = classSizes(validation);
+  const at = roc.threshold.findIndex((measured) => measured <= threshold);
+  const own = threshold === validation.threshold;
+  const caught = own ? confusion.true_positive : roc.true_positive_rate[at] * events;
+  const alarms = own ? confusion.false_positive : roc.false_positive_rate[at] * others;
+  return {
+    threshold: own ? threshold : roc.threshold[at],
+    caught,
+    alarms,
+    missed: events - caught,
+    cleared: others - alarms,
+    precision: caught + alarms ? caught / (caught + alarms) : null,
+    recall: caught / events,
+    accuracy: (caught + others - alarms) / (events + others),
+    f1: (2 * caught) / (caught + alarms + events),
+    flagged: (caught + alarms) / (events + others),
+  };
+}
+
+// `x` and `y` are each [title, values, axis]. `chance` is the dotted line, as [x0, y0, x1, y1].
+function curve({ title, about, x: [xTitle, x, xaxis], y: [yTitle, y, yaxis], chance, thresholds, mode = "lines" }) {
+  const threshold = thresholds ? "<br>Threshold %{customdata:.3g}" : "";
+  const hovertemplate = `${xTitle} %{x}<br>${yTitle} %{y}${threshold}<extra></extra>`;
+  const plot = chart(title, () => [
+    [{ x, y, mode, customdata: thresholds, hovertemplate, line: { width: 2.5 } }],
+    { xaxis: titled(xTitle, xaxis), yaxis: titled(yTitle, yaxis), shapes: [guide(...chance)] },
+  ]);
+  return card(title, about, plot);
+}
+
+export function curves(validation) {
+  const { roc, precision_recall: pr, calibration, lift } = validation;
+  const { rate } = classSizes(validation);
+  const top = ceiling([...calibration.predicted, ...calibration.observed]);
+  const descriptions = [
+    {
+      title: "ROC curve",
+      about: `The area is ${fixed(validation.auc)}; guessing gives the diagonal.`,
+      x: ["False positive rate", roc.false_positive_rate, SHARE_AXIS],
+      y: ["Recall", roc.true_positive_rate, SHARE_AXIS],
+      chance: [0, 0, 1, 1],
+      thresholds: roc.threshold,
+    },
+    {
+      title: "Precision and recall",
+      about: `The average precision is ${number(validation.average_precision)}; guessing gives ${number(rate)}.`,
+      x: ["Recall", pr.recall, SHARE_AXIS],
+      y: ["Precision", pr.precision, sharesUpTo(ceiling(pr.precision))],
+      chance: [0, rate, 1, rate],
+      thresholds: pr.threshold,
+    },
+    {
+      title: "Calibration",
+      about: `Slope ${fixed(calibration.slope)} and intercept ${fixed(calibration.intercept)}; the ideal is 1 and 0.`,
+      x: ["Predicted", calibration.predicted, sharesUpTo(top)],
+      y: ["Observed", calibration.observed, sharesUpTo(top)],
+      chance: [0, 0, top, top],
+      mode: "lines+markers",
+    },
+    {
+      title: "Lift",
+      about: "The event rate of the top-scoring rows, over that of all rows.",
+      x: ["Share of rows", lift.share, SHARE_AXIS],
+      y: ["Lift", lift.lift, { rangemode: "tozero", tickformat: ".2~f" }],
+      chance: [0, 1, 1, 1],
+    },
+  ];
+  return h("div.pair", {}, descriptions.map(curve));
 }

@@ -16,38 +16,61 @@ export function fill(element, ...children) {
   return element;
 }
 
-export function number(value, digits = 3) {
+export function number(value, digits = 3, leastDigits = 1) {
   if (value == null) return "–";
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e7)) return value.toExponential(Math.min(digits - 1, 2));
-  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+  if (size >= 10 ** digits) return whole(value);
+  return value.toLocaleString("en", { minimumSignificantDigits: leastDigits, maximumSignificantDigits: digits });
+}
+
+// With trailing zeros, for a column of figures.
+export const padded = (value, digits = 3) => number(value, digits, digits);
+
+export function percent(share) {
+  if (share == null) return "–";
+  return `${share > 0 && share < 0.01 ? number(100 * share, 2) : (100 * share).toFixed(1)}%`;
 }
 
 export const whole = (value) => (value == null ? "–" : Math.round(value).toLocaleString("en"));
 export const fixed = (value) => (value == null ? "–" : value.toFixed(3));
-export const percent = (value) => (value == null ? "–" : `${(100 * value).toFixed(1)}%`);
 export const pValue = (value) => (value != null && value < 0.001 ? "< 0.001" : fixed(value));
 export const between = (ends, format) => (ends ? `${format(ends[0])} to ${format(ends[1])}` : "–");
-export const when = (time) => (time ? new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "–");
+export const when = (time) =>
+  time ? new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "–";
+export const outcomeOf = ({ target, positive_class: positive }) => `${target} = ${positive}`;
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const named = (name) => (name === "" ? "(no name)" : name);
 
 export const badge = (text, tone) => h(`span.badge${tone ? `.${tone}` : ""}`, {}, text);
 export const muted = (...text) => h("p.muted", {}, text);
-export const card = (title, about, ...body) => h("section.card", {}, title && h("h2", {}, title), about && muted(about), body);
+export const card = (title, about, ...body) =>
+  h("section.card", {}, title && h("h2", {}, title), about && muted(about), body);
 export const note = (tone, title, text, ...more) =>
-  h(`div.note.${tone}`, { role: tone === "bad" ? "alert" : "status" }, h("strong", {}, title), text && h("p", {}, text), more);
+  h(
+    `div.note.${tone}`,
+    { role: tone === "bad" ? "alert" : "status" },
+    h("strong", {}, title),
+    text && h("p", {}, text),
+    more,
+  );
 
-export const figures = (entries) =>
-  h("dl.figures", {}, entries.map(([name, value, detail]) =>
-    h("div", {}, h("dt", {}, name), h("dd", {}, value, detail && h("small", {}, detail)))));
+const figure = ([name, value, detail]) =>
+  h("div", {}, h("dt", {}, name), h("dd", {}, value, detail && h("small", {}, detail)));
+export const figures = (entries) => h("dl.figures", {}, entries.map(figure));
+
+function cell(tag, content, numeric) {
+  const mayBeCut = typeof content === "string" && content.length > 40;
+  return h(numeric ? `${tag}.number` : tag, { title: mayBeCut && content }, content);
+}
 
 // A column is [heading, cell of a row, whether it holds numbers].
 export function table(label, columns, rows) {
-  const cell = (tag, numeric, content) => h(numeric ? `${tag}.number` : tag, { title: typeof content === "string" && content.length > 40 && content }, content);
-  return h("div.scroll", { tabindex: 0, role: "region", "aria-label": label },
-    h("table", {},
-      h("thead", {}, h("tr", {}, columns.map(([heading, , numeric]) => cell("th", numeric, heading)))),
-      h("tbody", {}, rows.map((row) => h("tr", {}, columns.map(([, content, numeric]) => cell("td", numeric, content(row))))))));
+  const headings = columns.map(([heading, , numeric]) => cell("th", heading, numeric));
+  const cells = (row) => columns.map(([, content, numeric]) => cell("td", content(row), numeric));
+  const lines = rows.map((row) => h("tr", {}, cells(row)));
+  const element = h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, lines));
+  return h("div.scroll", { tabindex: 0, role: "region", "aria-label": label }, element);
 }
 
 const WARNING_TITLES = {
@@ -66,5 +89,4 @@ const WARNING_TITLES = {
 };
 
 export const warnings = (notices = []) =>
-  notices.map(({ code, message }) =>
-    note("warn", WARNING_TITLES[code] ?? code[0].toUpperCase() + code.slice(1).replaceAll("_", " "), message));
+  notices.map(({ code, message }) => note("warn", WARNING_TITLES[code] ?? capital(code.replaceAll("_", " ")), message));

@@ -10,16 +10,26 @@ export function field(label, input, hint) {
 
 export const option = (value, text = value) => h("option", { value: String(value) }, String(text));
 
-export function ask(title, action, ...body) {
-  const dialog = h("dialog", { "aria-label": title },
-    h("form.stack", { onsubmit: (event) => (event.preventDefault(), dialog.close("yes")) }, h("h2", {}, title), body,
-      h("div.row", {}, h("button.primary", {}, action), h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"))));
+export const submitting = (work) => (event) => {
+  event.preventDefault();
+  work();
+};
+
+// Resolves to whether the user agreed.
+export async function ask(title, action, ...body) {
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const buttons = h("div.row", {}, h("button.primary", {}, action), cancel);
+  const form = h("form.stack", { onsubmit: submitting(() => dialog.close("yes")) }, h("h2", {}, title), body, buttons);
+  const dialog = h("dialog", { "aria-label": title }, form);
   document.body.append(dialog);
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue === "yes"))));
+  await new Promise((resolve) => dialog.addEventListener("close", resolve));
+  dialog.remove();
+  return dialog.returnValue === "yes";
 }
 
-export function dropZone(prompt, chosen) {
+export function dropZone(chosen) {
+  const prompt = "Drop a table here, or choose a file";
   const title = h("strong", {}, prompt);
   const input = h("input", {
     type: "file",
@@ -35,14 +45,15 @@ export function dropZone(prompt, chosen) {
   return h("div.drop", {}, input, title, muted("CSV, Excel, Parquet, Arrow, JSON Lines or .npy"));
 }
 
-export const failure = (problem) =>
-  note("bad", "That did not work", problem.detail ?? problem.message,
-    problem.errors && table("Cells with errors", [
-      ["Row", (cell) => cell.row ?? "–", true],
-      ["Line", (cell) => cell.line ?? "–", true],
-      ["Column", (cell) => (cell.column == null ? "–" : named(cell.column))],
-      ["Fault", (cell) => cell.message],
-    ], problem.errors));
+const BAD_CELLS = [
+  ["Row", (cell) => cell.row ?? "–", true],
+  ["Line", (cell) => cell.line ?? "–", true],
+  ["Column", (cell) => (cell.column == null ? "–" : named(cell.column))],
+  ["Fault", (cell) => cell.message],
+];
+
+const failure = ({ detail, message, errors }) =>
+  note("bad", "That did not work", detail ?? message, errors && table("Cells with errors", BAD_CELLS, errors));
 
 // Shows in `place` what `work` returns, or why it failed, unless later work has taken the place over.
 export async function into(place, work, waiting) {
@@ -51,5 +62,3 @@ export async function into(place, work, waiting) {
   const content = await work().catch(failure);
   if (place.turn === turn) fill(place, content);
 }
-
-export const submitting = (work) => (event) => (event.preventDefault(), work());

@@ -1,68 +1,133 @@
 // Choosing a threshold on the held-out rows.
 import { call, modelPath } from "./api.js";
 import { chart, titled, upright } from "./charts.js";
-import { SHARE_AXIS } from "./curves.js";
+import { classSizes, decisionsAt, SHARE_AXIS } from "./curves.js";
 import { card, figures, fill, h, muted, number, percent, whole } from "./dom.js";
 import { field, into, submitting } from "./forms.js";
 import { nowLive } from "./models.js";
 import { HELD_OUT } from "./report.js";
 
-// The report has exact counts at every hundredth, and at a few hundred thresholds between.
-function decisionsAt({ roc, confusion }, threshold) {
-  const distances = roc.threshold.map((own) => Math.abs(own - threshold));
-  const at = distances.indexOf(Math.min(...distances));
-  const events = confusion.true_positive + confusion.false_negative;
-  const others = confusion.false_positive + confusion.true_negative;
-  const [caught, alarms] = [roc.true_positive_rate[at] * events, roc.false_positive_rate[at] * others];
-  return { measured: roc.threshold[at], caught, alarms, missed: events - caught, cleared: others - alarms };
+const HUNDREDTHS = Array.from({ length: 101 }, (_, at) => at / 100);
+const RARE = 0.05;
+
+function roundedUp(value) {
+  const rounded = Number(value.toPrecision(4));
+  return rounded >= value ? rounded : Number((rounded + 10 ** (Math.floor(Math.log10(value)) - 3)).toPrecision(4));
 }
+
+// Where the slider stops. With a rare class nearly all scores lie within a hundredth or two, so it follows the scores.
+function stopsOf(validation) {
+  if (validation.scheme === "none") return HUNDREDTHS;
+  const { rate } = classSizes(validation);
+  if (RARE <= rate && rate <= 1 - RARE) return HUNDREDTHS;
+  const { threshold, true_positive_rate: recall, false_positive_rate: alarms } = validation.roc;
+  const changes = threshold.filter((_, at) => recall[at] !== recall[at + 1] || alarms[at] !== alarms[at + 1]);
+  return [...new Set(changes.map(roundedUp))].reverse();
+}
+
+const placeOf = (stops, threshold) => stops.findLastIndex((stop, at) => at === 0 || stop <= threshold);
 
 function matrix([negative, positive], { caught, alarms, missed, cleared }) {
   const cell = (tone, count, name) => h(`td.${tone}`, {}, whole(count), h("small", {}, name));
-  return h("table.confusion", { "aria-label": "Confusion matrix" },
-    h("tr", {}, h("th"), [positive, negative].map((label) => h("th", { scope: "col" }, `Labelled ${label}`))),
-    h("tr", {}, h("th", { scope: "row" }, `Truly ${positive}`), cell("good", caught, "caught"), cell("bad", missed, "missed")),
-    h("tr", {}, h("th", { scope: "row" }, `Truly ${negative}`), cell("bad", alarms, "false alarms"), cell("good", cleared, "cleared")));
+  const heading = (label) => h("th", { scope: "col" }, `Labelled ${label}`);
+  const row = (label, ...cells) => h("tr", {}, h("th", { scope: "row" }, `Truly ${label}`), cells);
+  return h(
+    "table.confusion",
+    { "aria-label": "Confusion matrix" },
+    h("tr", {}, h("th"), heading(positive), heading(negative)),
+    row(positive, cell("good", caught, "caught"), cell("bad", missed, "missed")),
+    row(negative, cell("bad", alarms, "false alarms"), cell("good", cleared, "cleared")),
+  );
+}
+
+const rates = (decisions) =>
+  figures([
+    ["Precision", percent(decisions.precision), "of the flagged are events"],
+    ["Recall", percent(decisions.recall), "of the events are caught"],
+    ["Accuracy", percent(decisions.accuracy)],
+    ["F1", percent(decisions.f1)],
+    ["Flagged", percent(decisions.flagged), "of all rows"],
+  ]);
+
+// Its axis is the slider's.
+function tradeOff(validation, stops, slider) {
+  const decisions = stops.map((stop) => decisionsAt(validation, stop));
+  const traces = ["Precision", "Recall"].map((name) => ({
+    name,
+    y: decisions.map((found) => found[name.toLowerCase()]),
+    customdata: stops,
+    hovertemplate: "%{y:.1%} at %{customdata}",
+    mode: "lines",
+    line: { width: 2.5 },
+  }));
+  const tickvals = [0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * (stops.length - 1)));
+  const ticktext = tickvals.map((at) => number(stops[at]));
+  return chart("Precision and recall by threshold", () => [
+    traces,
+    {
+      xaxis: titled("Threshold", { tickvals, ticktext, range: [0, stops.length - 1] }),
+      yaxis: SHARE_AXIS,
+      shapes: [upright(slider.valueAsNumber)],
+      showlegend: true,
+      legend: { orientation: "h", y: 1.12 },
+    },
+  ]);
 }
 
 export function thresholdPage(report, reload) {
   const { validation, model, version } = report;
   const validated = validation.scheme !== "none";
-  const [rates, counts, outcome] = [h("div.stack"), h("div.stack"), h("div.stack")];
-  const slider = h("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Threshold slider", oninput: () => ((exact.value = slider.value), update()) });
-  const exact = h("input", { type: "number", min: 0, max: 1, step: "any", required: true, value: report.threshold, oninput: () => update() });
-  const tradeOff = validated && chart("Precision and recall by threshold", () => [
-    ["Precision", "Recall"].map((name) => ({ name, x: validation.roc.threshold, y: validation.precision_recall[name.toLowerCase()], mode: "lines", line: { width: 2.5 } })),
-    { xaxis: titled("Threshold", { range: [0, 1], hoverformat: ".3f" }), yaxis: SHARE_AXIS, shapes: [upright(Number(exact.value))], hovermode: "x", showlegend: true, legend: { orientation: "h", y: 1.12 } },
-  ]);
+  const stops = stopsOf(validation);
+  const [shares, counts, outcome] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const slider = h("input", { type: "range", max: stops.length - 1, "aria-label": "Threshold slider", oninput: slide });
+  const exact = h("input", {
+    type: "number",
+    min: 0,
+    max: 1,
+    step: "any",
+    required: true,
+    value: report.threshold,
+    oninput: update,
+  });
+  const plot = validated && tradeOff(validation, stops, slider);
+
+  function slide() {
+    exact.value = stops[slider.value];
+    update();
+  }
 
   function update() {
     if (!exact.validity.valid) return;
-    slider.value = exact.value;
+    const threshold = exact.valueAsNumber;
+    slider.value = placeOf(stops, threshold);
+    slider.ariaValueText = exact.value;
     if (!validated) return;
-    const found = decisionsAt(validation, exact.valueAsNumber);
-    const { caught, alarms, missed, cleared } = found;
-    const share = (part, rest) => percent(part + rest ? part / (part + rest) : null);
-    fill(rates, figures([
-      ["Precision", share(caught, alarms), "of those flagged are right"],
-      ["Recall", share(caught, missed), "of the events are caught"],
-      ["Accuracy", share(caught + cleared, alarms + missed)],
-      ["F1", share(2 * caught, alarms + missed)],
-      ["Flagged", share(caught + alarms, missed + cleared), "of all rows"],
-    ]));
-    fill(counts, matrix(report.classes, found), found.measured !== exact.valueAsNumber && muted(`At ${number(found.measured, 4)}, the nearest threshold that was measured.`));
-    tradeOff.redraw();
+    const found = decisionsAt(validation, threshold);
+    const elsewhere = found.threshold < 0.999 * threshold;
+    const caveat = `These figures were measured at ${number(found.threshold, 4)}.`;
+    fill(shares, rates(found));
+    fill(counts, matrix(report.classes, found), elsewhere && muted(caveat));
+    plot.redraw();
   }
 
-  const release = () => into(outcome, async () =>
-    reload(nowLive(await call("PUT", modelPath(model, "/release"), { json: { version, threshold: exact.valueAsNumber } }))));
+  async function release() {
+    const json = { version, threshold: exact.valueAsNumber };
+    await reload(nowLive(await call("PUT", modelPath(model, "/release"), { json })));
+  }
+
   update();
+  const about = [
+    `A row is labelled ${report.positive_class} when its probability is above the threshold, `,
+    `now ${number(report.threshold, 4)}. `,
+    validated
+      ? `The figures are measured ${HELD_OUT[validation.scheme]}.`
+      : "This version was not validated, so there are no figures to go by.",
+  ];
+  const button = h("button.primary", {}, report.live ? "Make it live" : `Make it live with version ${version}`);
+  const controls = h("div.row.ends", {}, field("Threshold", exact), button);
+  const form = h("form.stack", { onsubmit: submitting(() => into(outcome, release)) }, slider, controls);
   return [
-    card("Choose the threshold",
-      `A row is labelled ${report.positive_class} when its probability is above it. It is ${number(report.threshold, 4)} now. ${validated ? `The figures are measured ${HELD_OUT[validation.scheme]}.` : "This version was not validated, so there are no figures to go by."}`,
-      h("form.stack", { onsubmit: submitting(release) }, slider,
-        h("div.row.spread", {}, field("Threshold", exact), h("button.primary", {}, report.live ? "Make it live" : `Make it live with version ${version}`))),
-      outcome, rates),
-    validated && h("div.pair", {}, card("Decisions", null, counts), card("The trade-off", null, tradeOff)),
+    card("Choose the threshold", about, form, outcome, shares),
+    validated && h("div.pair", {}, card("Decisions", null, counts), card("The trade-off", null, plot)),
   ];
 }
