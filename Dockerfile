@@ -6,10 +6,10 @@ RUN pip install --no-cache-dir "uv>=0.14,<0.15"
 WORKDIR /src
 # Dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --locked --no-default-groups --no-install-project
+RUN uv sync --locked --no-default-groups --extra s3 --no-install-project
 COPY README.md LICENSE ./
 COPY app app
-RUN uv sync --locked --no-default-groups --no-editable
+RUN uv sync --locked --no-default-groups --extra s3 --no-editable
 
 FROM python:${PYTHON_VERSION}-slim
 RUN useradd --uid 10001 --user-group --home-dir /data --no-create-home --shell /usr/sbin/nologin logitd \
