@@ -3,13 +3,14 @@
 import argparse
 import sys
 
-from benchmarks import fitting, scoring, tables, training
+from benchmarks import fitting, production, scoring, tables, training
 from benchmarks.harness import BenchmarkError, Run, Subject, describe_machine
 
 SUBJECTS: dict[str, Subject] = {
     "scoring": scoring.compare,
     "fitting": fitting.compare,
     "training": training.compare,
+    "production": production.compare,
     "tables": tables.compare,
 }
 
