@@ -8,14 +8,15 @@ from logitd.evaluation import evaluate as evaluation
 from logitd.model.model import Model
 from logitd.settings import read_settings
 from logitd.store.store import Store, open_store
-from logitd.training import pipeline
+from logitd.streaming import training
+from logitd.training.pipeline import Context
 
 Location = str | os.PathLike[str] | None
 
 
-def train(data: Any, y: Any = None, **options: Any) -> Model:
-    """Fit arrays `X, y`; or a path, a pandas or Polars frame, or a list of rows, with `target=`."""
-    model, promote = pipeline.train(data, y, options, pipeline.Context(read_settings()))
+def train(data: Any, y: Any = None, *, cluster: Any = None, **options: Any) -> Model:
+    """Fit arrays `X, y`; or, with `target=`, a path, a list of rows, or a pandas, Polars or Dask frame."""
+    model, promote = training.train(data, y, options, Context(read_settings()), cluster)
     if promote is not None:
         raise InvalidInputError("Training in Python stores nothing; give promote to logitd.save.", "invalid_option")
     return model

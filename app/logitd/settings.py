@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     api_token: SecretStr | None = None
     max_score_bytes: ByteSize = ByteSize(64 * 2**20)
     max_train_bytes: ByteSize = ByteSize(4 * 2**30)
+    train_memory: ByteSize | None = Field(None, gt=0)
+    cluster: str | None = None
     max_coefficients: PositiveInt = 5000
     max_levels: int = Field(1000, ge=2)
     max_json_depth: int = Field(16, ge=3, le=100)

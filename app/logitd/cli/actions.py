@@ -57,13 +57,14 @@ def _source(table: str) -> Any:
     return sys.stdin.buffer if table == "-" else table
 
 
-def train(place: Place, table: str, options: dict[str, Any], *, as_json: bool) -> None:
+def train(place: Place, table: str, cluster: str | None, options: dict[str, Any], *, as_json: bool) -> None:
     """Fit and store."""
-    from logitd.training import pipeline
+    from logitd.streaming import training
+    from logitd.training.pipeline import Context
 
     with progress_bar() as progress:
-        context = pipeline.Context(place.settings, place.store.live_record(place.name), progress)
-        model, promote = pipeline.train(_source(table), None, options, context)
+        context = Context(place.settings, place.store.live_record(place.name), progress)
+        model, promote = training.train(_source(table), None, options, context, cluster)
     _add(place, model, promote, as_json=as_json)
 
 

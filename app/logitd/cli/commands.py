@@ -41,12 +41,17 @@ def serve(
 @app.command()
 @with_flags(TrainOptions)
 def train(
-    table: TableArgument, model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any
+    table: Annotated[str, typer.Argument(help="A file, a folder, a glob, an s3:// address, or - for standard input.")],
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    cluster: Annotated[str | None, typer.Option(help="A Dask scheduler's address; by default LOGITD_CLUSTER.")] = None,
+    as_json: JsonFlag = False,
+    **options: Any,
 ) -> None:
     """Fit a table, and store and release the new version."""
     from logitd.cli import actions
 
-    actions.train(actions.Place.of(store, model), table, given(options), as_json=as_json)
+    actions.train(actions.Place.of(store, model), table, cluster, given(options), as_json=as_json)
 
 
 @app.command()

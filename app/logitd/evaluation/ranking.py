@@ -12,6 +12,13 @@ from logitd.arrays import Array
 from logitd.regression.link import inverse_logit
 
 
+def to_bins(log_odds: Array) -> Array:
+    """Round to 1/4096, or to that share of a larger score, so that a ranking stays small however many rows it has."""
+    step = np.ldexp(1.0, np.maximum(np.frexp(log_odds)[1], 1) - 13)
+    binned: Array = np.round(log_odds / step) * step
+    return binned
+
+
 class Confusion(NamedTuple):
     """The weight of each kind of decision."""
 
@@ -103,6 +110,10 @@ class Ranking:
         variance = self.positives @ (beaten - area) ** 2 / positive / (effective_rows[1] - 1)
         variance += self.negatives @ (beaten_by - area) ** 2 / negative / (effective_rows[0] - 1)
         return area, math.sqrt(variance)
+
+    def tied_share(self) -> float:
+        """Return the share of pairs of a positive and a negative row that have the same score."""
+        return float(self.positives @ self.negatives / (self.caught[-1] * self.false_alarms[-1] or 1.0))
 
     def log_loss(self) -> float:
         """Return the mean negative log-likelihood."""

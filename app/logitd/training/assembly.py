@@ -80,7 +80,7 @@ def _record(training: Training) -> ModelRecord:
         classes=training.plan.classes,
         threshold=tune(training.pooled, rule) if isinstance(rule, str) and training.pooled else rule,
         threshold_policy=rule if isinstance(rule, str) else None,
-        features=list(_with_nullable(schema.features, training.selection.nullable, training.live)),
+        features=list(_with_nullable(training)),
         terms=schema.terms,
         intercept=theta[0],
         coefficients=[Coefficient(term=name, estimate=theta[at], mean=means[at]) for name, _, at in schema.columns],
@@ -90,9 +90,11 @@ def _record(training: Training) -> ModelRecord:
     )
 
 
-def _with_nullable(features: list[Feature], chosen: set[str] | None, live: ModelRecord | None) -> Iterator[Feature]:
+def _with_nullable(training: Training) -> Iterator[Feature]:
+    chosen, live = training.selection.nullable, training.live
     before = {loose(old.name) for old in (live.features if live else ()) if old.used is True and old.nullable}
-    for feature in features:
+    before |= set(map(loose, training.counts.dropped_gaps))
+    for feature in training.prepared.schema.features:
         if isinstance(feature, UnusedFeature):
             yield feature
             continue
@@ -114,6 +116,9 @@ def _report(training: Training, model: Model) -> Report:
     else:
         confusion = out_of_fold_confusion(training.folds, model.record.threshold_policy or model.threshold)
         validation = {**validation, **quality(training.pooled, model.threshold, confusion)}
+        if not training.data.in_memory:
+            # Each pair that a bin ties counts a half, and truly counts from 0 to 1.
+            validation["auc_error_bound"] = training.pooled.tied_share() / 2
     table = coefficient_table(schema, fit, training.inference.covariance, _ranges(training))
     described = fit_report(training.options, training.prepared, fit, training.inference, counts)
     described["dropped_rows"] = training.table.height - counts.rows

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Examples:
     """Each row's place in its part of the table, unless that is its place here."""
     first_row: int = 0
     """Where this part begins in the whole table."""
+    dropped_gaps: frozenset[str] = frozenset()
+    """The features that have a gap in a row that was dropped."""
 
     def take(self, rows: Indices) -> "Examples":
         """Select rows."""
@@ -62,7 +65,12 @@ def read_examples(plan: Plan, table: Table) -> Examples:
     rows = table.read(plan.numbers, plan.texts)
     examples = Examples(rows, outcomes, weights, weights if plan.sampled else None, groups)
     kept = ~np.isnan(outcomes) if weights is None else ~np.isnan(outcomes) & (weights > 0)
-    return examples if kept.all() else examples.take(np.flatnonzero(kept))
+    if kept.all():
+        return examples
+    dropped = rows.take(np.flatnonzero(~kept))
+    gaps = np.isnan(dropped.numbers).any(axis=0).tolist()
+    gaps += [any(not (value or "").strip() for value in text.totals(None)) for text in dropped.texts]
+    return replace(examples.take(np.flatnonzero(kept)), dropped_gaps=frozenset(compress(plan.wanted.used, gaps)))
 
 
 def _read_groups(table: Table, column: int) -> Indices:
@@ -82,9 +90,11 @@ class Tally:
     rows: int
     copies: Array
     weights: Array
+    dropped_gaps: frozenset[str]
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.rows + other.rows, self.copies + other.copies, self.weights + other.weights)
+        gaps = self.dropped_gaps | other.dropped_gaps
+        return Tally(self.rows + other.rows, self.copies + other.copies, self.weights + other.weights, gaps)
 
 
 def tally(examples: Examples) -> Tally:
@@ -96,7 +106,7 @@ def tally(examples: Examples) -> Tally:
             return np.array([len(examples.outcomes) - events, events])
         return np.array([values @ (1 - examples.outcomes), values @ examples.outcomes])
 
-    return Tally(len(examples.outcomes), by_class(examples.copies), by_class(examples.weights))
+    return Tally(len(examples.outcomes), by_class(examples.copies), by_class(examples.weights), examples.dropped_gaps)
 
 
 def reweigh(by_class: Array, examples: Examples) -> Examples:

@@ -14,7 +14,6 @@ from logitd.features.terms import Term
 from logitd.regression.problem import Problem
 from logitd.training.examples import Examples, encode, gather
 from logitd.training.parts import Parts
-from logitd.training.plan import too_many_coefficients
 from logitd.training.selection import Selection, summarise_examples
 
 
@@ -39,8 +38,7 @@ def prepare(selection: Selection, data: Parts[Examples], summary: Summary | None
     features |= learn_features(wanted, summary, selection.choices)
     terms = [_with_knots(term, features[term.features[0]], selection, data) for term in selection.terms]
     schema = Schema([features[name] for name in wanted.entries], terms)
-    if schema.coefficient_count > selection.max_coefficients:
-        raise too_many_coefficients(schema.coefficient_count, selection.max_coefficients)
+    selection.settings.check_coefficients(schema.coefficient_count)
     encoder = Encoder(schema)
     source = data.source(partial(encode, encoder, known_finite=not summary.numbers.missing.any()))
     # Of two aliased terms, the one that comes first in the table stays, whatever order `features` gave.

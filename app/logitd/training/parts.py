@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from logitd.regression.blocks import Block, MemorySource, Source, Sum
 
@@ -13,6 +13,8 @@ Changed = TypeVar("Changed")
 
 class Parts(Protocol[Part_co]):
     """The training rows, wherever they are."""
+
+    in_memory: ClassVar[bool] = True
 
     def map(self, change: Callable[[Part_co], Changed]) -> "Parts[Changed]":
         """Change each part."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -109,7 +110,7 @@ def _weighted(plan: Plan, data: Parts[Examples], options: TrainOptions) -> tuple
     if options.prevalence is None:
         return data, counts
     by_class = np.array([1 - options.prevalence, options.prevalence]) * counts.weights.sum() / counts.weights
-    return data.map(partial(reweigh, by_class)), Tally(counts.rows, counts.copies, counts.weights * by_class)
+    return data.map(partial(reweigh, by_class)), replace(counts, weights=counts.weights * by_class)
 
 
 def _threshold(options: TrainOptions, live: ModelRecord | None, *, validated: bool) -> float | str | None:

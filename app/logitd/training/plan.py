@@ -45,7 +45,7 @@ def make_plan(table: Survey, options: TrainOptions, live: ModelRecord | None, se
     if not (table.height and table.names):
         raise InvalidInputError("The table has no rows.", "empty_table")
     if len(table.names) > 2 * settings.max_coefficients and options.features is None:
-        raise too_many_coefficients(len(table.names), settings.max_coefficients)
+        settings.check_coefficients(len(table.names))
 
     def find(option: str, names: Iterable[str] | None) -> list[int]:
         return require_names(names, table.names, option) if names else []
@@ -108,12 +108,3 @@ def _check_entries(names: list[str]) -> None:
         raise InvalidInputError(
             f"More than one column is named {listed(repeated)}; rename or remove all but one.", "repeated_names"
         )
-
-
-def too_many_coefficients(count: int, limit: int) -> InvalidInputError:
-    """Describe a model that is past the limit."""
-    return InvalidInputError(
-        f"The model would have {count:,} coefficients, over the limit LOGITD_MAX_COEFFICIENTS of {limit:,}; "
-        "choose columns with features or ignore.",
-        "too_many_coefficients",
-    )

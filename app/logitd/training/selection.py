@@ -33,7 +33,7 @@ class Selection:
     choices: Choices
     nullable: set[str] | None
     table_order: dict[str, int]
-    max_coefficients: int
+    settings: Settings
 
 
 def summarise_examples(names: tuple[str, ...], examples: Examples) -> Summary:
@@ -74,7 +74,7 @@ def select(
     wanted = Wanted(wanted.entries, tuple(wanted.numbers[i] for i in numbers), tuple(wanted.texts[i] for i in texts))
     terms = [parse_term(text, wanted.numbers, wanted.texts) for text in dict.fromkeys(options.terms)]
     order = {plan.names[column]: column for column in plan.entries}
-    selection = Selection(wanted, list(unused.values()), terms, choices, nullable, order, settings.max_coefficients)
+    selection = Selection(wanted, list(unused.values()), terms, choices, nullable, order, settings)
     return selection, data.map(partial(narrow, numbers, texts)), summary.narrowed(numbers, texts)
 
 

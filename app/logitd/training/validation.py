@@ -9,7 +9,7 @@ import numpy as np
 
 from logitd.arrays import taken
 from logitd.errors import InvalidInputError
-from logitd.evaluation.ranking import Ranking
+from logitd.evaluation.ranking import Ranking, to_bins
 from logitd.features.encoder import Encoder
 from logitd.model.scorer import Scorer
 from logitd.options import TrainOptions
@@ -41,7 +41,8 @@ class Rankings:
 
 def plan_folds(options: TrainOptions, data: Parts[Examples], counts: Tally) -> tuple[Scheme, list[Fold]]:
     """Settle `auto`, and deal the rows."""
-    too_few, many = counts.copies.min() < _FEWEST_IN_A_CLASS, counts.copies.sum() > _MOST_ROWS_FOR_CV
+    too_few = counts.copies.min() < _FEWEST_IN_A_CLASS
+    many = counts.copies.sum() > _MOST_ROWS_FOR_CV or not data.in_memory
     by_size: Scheme = "none" if too_few else "holdout" if many else "cv"
     scheme = by_size if options.validation == "auto" else options.validation
     folds = [] if scheme == "none" else make_folds(data, options.seed)
@@ -72,7 +73,8 @@ def validate(
         features = list(prepared.schema.own_names) if options.importance else []
         thetas = [fit.theta, *(without(feature, prepared, recipe, fit).theta for feature in features)]
         scorers = [Scorer(prepared.schema, theta) for theta in thetas]
-        rankings = fold.side(tested=True).total(partial(_rank, prepared.encoder, scorers, 1 if folds[1:] else FOLDS))
+        cuts = 1 if folds[1:] else FOLDS
+        rankings = fold.side(tested=True).total(partial(_rank, prepared.encoder, scorers, cuts, not rows.in_memory))
         done()
         return rankings
 
@@ -80,13 +82,13 @@ def validate(
     return [[ranking for cuts in model for ranking in cuts if len(ranking.log_odds)] for model in by_model]
 
 
-def _rank(encoder: Encoder, scorers: list[Scorer], cuts: int, examples: Examples) -> Rankings:
+def _rank(encoder: Encoder, scorers: list[Scorer], cuts: int, binned: bool, examples: Examples) -> Rankings:
     design, outcomes, weights, factors = encode(encoder, examples)
     keys = np.arange(len(outcomes)) if examples.groups is None else np.unique(examples.groups, return_inverse=True)[1]
     pieces = [np.flatnonzero(keys % cuts == cut) for cut in range(cuts)]
     return Rankings(
         [
             [Ranking.of(scores[rows], outcomes[rows], taken(weights, rows), taken(factors, rows)) for rows in pieces]
-            for scores in (scorer.log_odds(design) for scorer in scorers)
+            for scores in (to_bins(s.log_odds(design)) if binned else s.log_odds(design) for s in scorers)
         ]
     )

@@ -1,0 +1,80 @@
+"""Fits a table whose pieces are on a shelf."""
+
+from dataclasses import replace
+from functools import partial
+
+from logitd.errors import InvalidCellsError, InvalidInputError, quoted
+from logitd.features.kinds import UnusedFeature
+from logitd.model.model import Model
+from logitd.options import TrainOptions
+from logitd.parallel import single_threaded_blas
+from logitd.streaming.scattered import Scattered, Shelf
+from logitd.streaming.survey import Atlas, MergedSurvey, look_at
+from logitd.streaming.units import Piece, aligned
+from logitd.training.examples import Examples, read_examples
+from logitd.training.pipeline import Context, fit_parts
+from logitd.training.plan import Plan, make_plan
+
+# Well past the line between levels and free text, which is at half, since the count of values is an estimate.
+_SURELY_FREE_TEXT = 0.55
+_FEWEST_ESTIMATED = 4096
+_BYTES_PER_LEVEL = 600
+
+
+def refuse_whole_table_options(options: TrainOptions, why: str) -> None:
+    """Refuse, by name, what needs all the rows at once."""
+    refused = {
+        f"method={options.method}": options.method != "mle",
+        f"solver={options.solver}": options.solver != "newton",
+        "l1": bool(options.l1),
+        "l2=auto": options.l2 == "auto",
+        "validation=cv": options.validation == "cv",
+        "groups": options.groups is not None,
+        "importance": options.importance,
+        "a spline in terms": any(term.replace(" ", "").lower().startswith("spline(") for term in options.terms),
+    }
+    if names := [name for name, given in refused.items() if given]:
+        raise InvalidInputError(f"{why}, which rules out {' and '.join(names)}; leave that out.", "needs_memory")
+
+
+def fit_shelf(pieces: Shelf, options: TrainOptions, context: Context, budget: int) -> Model:
+    """Survey the pieces, decode them once, and fit."""
+    atlas = Atlas()
+    with atlas.naming_files(), single_threaded_blas():
+        survey = MergedSurvey(pieces.each(look_at), atlas)
+        plan = _without_endless_text(make_plan(survey, options, context.live, context.settings), survey, budget)
+        context.progress("decoding", 0.1)
+        examples = pieces.kept(partial(_examples, plan, atlas.names, atlas.first_rows))
+        del pieces  # which frees what it kept
+        return fit_parts(survey, plan, Scattered(examples), options, context)
+
+
+def _without_endless_text(plan: Plan, survey: MergedSurvey, budget: int) -> Plan:
+    """Leave out free text before its values are counted, since the counts would be as large as the column."""
+    texts, unused = [], list(plan.unused)
+    for column in plan.texts:
+        name, distinct = plan.names[column], survey.distinct(column)
+        endless = distinct >= max(_SURELY_FREE_TEXT * survey.filled(column), _FEWEST_ESTIMATED)
+        if endless and name not in plan.insisted and (plan.weights is None or plan.sampled):
+            unused.append(UnusedFeature(name=name, type="category", reason="free_text"))
+        elif distinct * _BYTES_PER_LEVEL > max(budget, 2**26):
+            raise InvalidInputError(
+                f"The column {quoted(name)} has about {distinct:,} values, too many to count within "
+                "LOGITD_TRAIN_MEMORY; list it in ignore, or raise that.",
+                "needs_memory",
+            )
+        else:
+            texts.append(column)
+    return replace(plan, texts=texts, unused=unused)
+
+
+def _examples(plan: Plan, names: list[str], first_rows: dict[tuple[int, int], int], piece: Piece) -> Examples | None:
+    if not piece.table.height:
+        return None
+    table, first_row = aligned(piece.table, names), first_rows[piece.key]
+    try:
+        with table.naming_lines():
+            return replace(read_examples(plan, table), first_row=first_row)
+    except InvalidCellsError as error:
+        error.renumber(first_row.__add__)
+        raise
