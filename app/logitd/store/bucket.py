@@ -1,6 +1,7 @@
 """Blobs in S3. The usual `AWS_*` variables give the credentials, the region and any other endpoint."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,7 +37,9 @@ def explaining(what: str) -> Iterator[None]:
     try:
         yield
     except (exceptions.BaseError, OSError, ValueError) as error:
-        raise StoreError(f"{what}: {str(error).strip().splitlines()[0][:300].rstrip('.')}.") from error
+        said = str(error).strip().partition("\n")[0].partition("<")[0][:300].rstrip(".: ")
+        code = re.search(r"<Code>(\w+)</Code>", str(error))
+        raise StoreError(f"{what}: {said}{f' ({code[1]})' if code else ''}.") from error
 
 
 class Bucket:

@@ -43,6 +43,6 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(shipped_store
         command += ["--suppress-health-check", "all", "--generation-database", "none", "--request-timeout", "120"]
         env = environment({"NO_PROXY": "127.0.0.1"})
         result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
         ok(server.client.get("/readyz"))
-    assert [line for line in log_lines(server) if line["level"] == "error"] == []
+    assert [line for line in log_lines(server) if line["level"] == "error"] == [], result.stdout[-8000:]
+    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +16,8 @@ from tests.support.server import PATIENCE, Server
 
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("jobs"), env=QUICK_STOP) as server:
+    # joblib takes the variable as it takes a container's CPU quota.
+    with Server(tmp_path_factory.mktemp("jobs"), env=QUICK_STOP | {"LOKY_MAX_CPU_COUNT": 1}) as server:
         yield server
 
 
@@ -41,6 +43,15 @@ def test_a_job_ends_with_its_report_or_its_error(own):
     assert (wrong["status"], wrong["error"]["status"]) == ("failed", 422)
     held = job_when(client, submit(client, name, to_csv(loans().drop(columns="age"))))
     assert (held["status"], held["error"]["code"], held["version"]) == ("failed", "held", 2)
+
+
+def test_a_job_keeps_to_the_cpu_quota_and_gives_way_to_scoring(own):
+    ok(train(own.client, fresh_name()), 201)
+    (fitter,) = children(own.process.pid)
+    variables = Path(f"/proc/{fitter}/environ").read_bytes().split(b"\0")
+    assert {b"POLARS_MAX_THREADS=1", b"OPENBLAS_NUM_THREADS=1"} <= set(variables)
+    threads = [int(path.name) for path in Path(f"/proc/{fitter}/task").iterdir()]
+    assert {os.getpriority(os.PRIO_PROCESS, thread) for thread in threads} == {19}
 
 
 @pytest.mark.parametrize("job", ["0" * 24, "nonsense", "..%5Clog"])
