@@ -5,8 +5,8 @@ from logitd.server import schemas
 from logitd.server.call import Call, Reply, json_reply
 from logitd.server.describe import About
 from logitd.server.routing import Routes
-from logitd.server.runner import Order
 from logitd.server.service import Service
+from logitd.server.training import examine
 from logitd.training.inspection import Inspection
 
 routes = Routes()
@@ -20,9 +20,4 @@ routes = Routes()
 )
 async def _inspect(service: Service, call: Call) -> Reply:
     TrainOptions.parse(call.query())
-    with service.evaluator.place(), await service.bodies.spool(call, service.train_limit) as body:
-        async with service.evaluator.turn:
-            inspection, _ = await service.evaluator.run(
-                Order("inspect", body, call.header(b"content-type"), call.query())
-            )
-    return json_reply(inspection)
+    return json_reply(await examine(service, call, "inspect"))

@@ -4,9 +4,11 @@ import asyncio
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from logitd.evaluation.evaluate import Evaluation
 from logitd.model.files import from_files, to_files
+from logitd.model.model import Model
 from logitd.model.report import Report
 from logitd.options import EvaluateOptions, TrainOptions
 from logitd.server import schemas
@@ -83,9 +85,16 @@ async def _cancel(service: Service, call: Call) -> Reply:
 )
 async def _evaluate(service: Service, call: Call) -> Reply:
     served = await service.served(call, EvaluateOptions.parse(call.query()).version)
-    with service.evaluator.place(), await service.bodies.spool(call, service.train_limit) as body:
-        files = await asyncio.to_thread(to_files, served.model)
-        async with service.evaluator.turn:
-            order = Order("evaluate", body, call.header(b"content-type"), call.query(), files)
-            evaluation, _ = await service.evaluator.run(order)
+    evaluation = await examine(service, call, "evaluate", served.model)
     return json_reply({"model": served.name, "version": served.version, **evaluation}, headers=[served.header])
+
+
+async def examine(service: Service, call: Call, task: str, model: Model | None = None) -> Any:
+    """Spool a call's table, and return what a task that stores nothing makes of it."""
+    with service.evaluator.place(), await service.bodies.spool(call, service.train_limit) as body:
+        files = {} if model is None else await asyncio.to_thread(to_files, model)
+        async with service.evaluator.turn:
+            result, _ = await service.evaluator.run(
+                Order(task, body, call.header(b"content-type"), call.query(), files)
+            )
+    return result
