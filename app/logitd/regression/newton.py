@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from logitd.arrays import Array
 from logitd.regression.objective import Objective
 from logitd.regression.separation import Separation, runaway
@@ -16,7 +14,6 @@ _MOST_ITERATIONS = 300
 _CHEAP_HESSIAN = 2e6
 # Near a maximum, steps shrink quadratically; this many in a row that do not shrink show that there is none.
 _RUNAWAY_STEPS = 3
-_SETTLED_LEVEL = 5e-7
 
 
 class Start(NamedTuple):
@@ -27,9 +24,10 @@ class Start(NamedTuple):
 
 
 def newton(objective: Objective, start: Start | None = None) -> Solution:
-    """Minimise until the Newton decrement shows that the next step is a millionth of a standard error."""
+    """Minimise until the last step moves no row by more than about 1e-7, so its Hessian serves for the result."""
     problem = objective.problem
-    tolerance = 1e-12 * problem.mean_weight * max(problem.source.rows / 1000, 1)
+    # The fewer rows a term rests on, the farther they move for the same gain.
+    tolerance = 5e-15 * problem.mean_weight * max(problem.thinnest_support, 2)
     return _minimise(objective, start or _rough_start(objective), tolerance)
 
 
@@ -51,7 +49,6 @@ def _minimise(objective: Objective, start: Start, tolerance: float, *, prove: bo
     problem = objective.problem
     always_exact = problem.source.rows * len(objective.free) ** 2 < _CHEAP_HESSIAN
     flat = max(1e-10 * problem.weight, tolerance)
-    indicators = np.flatnonzero(~problem.layout.measured[objective.free])[1:] if tolerance < flat else np.arange(0)
     coefficients, guess = start
     point = objective.at(coefficients, hessian=always_exact or guess is None)
     curvature = guess if point.hessian is None else point.hessian
@@ -65,8 +62,6 @@ def _minimise(objective: Objective, start: Start, tolerance: float, *, prove: bo
     for iteration in range(1, _MOST_ITERATIONS + 1):  # noqa: B007 - stopped() reads it
         exact = point.hessian is not None
         step, decrement = model_step(objective, coefficients, point.gradient, curvature)
-        # The Hessian that gives the standard errors is one step old, and a rare level can move far at little gain.
-        excess = max(decrement / tolerance, float(np.abs(step[indicators]).max(initial=0) / _SETTLED_LEVEL) ** 2)
         if exact and not decrement >= -flat:
             # The design has full rank, so only vanishing variances can have made the Hessian singular.
             return stopped(Stop.STUCK if objective.penalty else Stop.SEPARATED)
@@ -79,12 +74,12 @@ def _minimise(objective: Objective, start: Start, tolerance: float, *, prove: bo
             if runaway_steps == _RUNAWAY_STEPS:
                 return stopped(Stop.SEPARATED, separation)
             # A tiny decrement that has stopped falling is rounding error.
-            if not separation and (excess <= 1 or decrement > previous / 2):
+            if not separation and (decrement <= tolerance or decrement > previous / 2):
                 coefficients = coefficients + step
                 return stopped(Stop.CONVERGED)
         rate = decrement / previous
         stalled = not exact and rate > 0.25
-        last = prove and (excess * (rate or 1.0) <= 1 or (exact and decrement <= flat))
+        last = prove and (decrement * (rate or 1.0) <= tolerance or (exact and decrement <= flat))
         found = search(objective, coefficients, point, step, decrement, hessian=always_exact or stalled or last)
         if found is None and exact:
             return stopped(Stop.STUCK)

@@ -50,6 +50,8 @@ class Problem:
     layout: Layout
     centre: Array
     moments: Moments
+    off_centre: float
+    """The share of rows in which the sparsest numeric column is not at its centre, roughly."""
 
     @classmethod
     def of(cls, source: Source, layout: Layout) -> "Problem":
@@ -57,7 +59,8 @@ class Problem:
         # A median, since one wild value drags a mean away from all the other rows and takes their digits with it.
         typical = np.sort(source.typical_numbers(), axis=0)
         centre = typical[len(typical) // 2]
-        return cls(source, layout, centre, source.total(partial(_block_moments, layout, centre)))
+        off_centre = np.count_nonzero(typical != centre, axis=0).min(initial=len(typical)) / len(typical)
+        return cls(source, layout, centre, source.total(partial(_block_moments, layout, centre)), float(off_centre))
 
     @cached_property
     def weight(self) -> float:
@@ -98,6 +101,12 @@ class Problem:
     def varying(self) -> Mask:
         """The positions that are not constant."""
         return self.spreads**2 > 1e-14 * self.moments.gram.diagonal() / self.weight
+
+    @property
+    def thinnest_support(self) -> float:
+        """The information behind the sparsest term, in rows with even odds."""
+        share = self.means[self.layout.numbers.stop :].min(initial=self.off_centre)
+        return float(self.source.rows * share * 4 * self.event_rate * (1 - self.event_rate))
 
     @cached_property
     def far_from_zero(self) -> bool:
