@@ -19,7 +19,6 @@ from logitd.tables.rows import Wanted
 from logitd.tables.spelling import level_text, require_names
 from logitd.tables.submission import plain_options, read_submission
 from logitd.tables.table import Kind, Table
-from logitd.training.plan import too_many_coefficients
 from logitd.training.target import find_classes, find_target, two_values
 
 _EXAMPLES = 4
@@ -68,7 +67,7 @@ def inspect(data: Any, given: Mapping[str, Any], settings: Settings) -> Inspecti
     if not (table.height and table.names):
         raise InvalidInputError("The table has no rows.", "empty_table")
     if len(table.names) > 2 * settings.max_coefficients:
-        raise too_many_coefficients(len(table.names), settings.max_coefficients)
+        settings.check_coefficients(len(table.names))
     taken = _find(table, "weights or groups", filter(None, [options.weights, options.groups]))
     taken |= _find(table, "ignore", options.ignore)
     try:
