@@ -3,11 +3,12 @@
 import argparse
 import sys
 
-from benchmarks import fitting, production, scoring, tables, training
+from benchmarks import fitting, protocols, production, scoring, tables, training
 from benchmarks.harness import BenchmarkError, Run, Subject, describe_machine
 
 SUBJECTS: dict[str, Subject] = {
     "scoring": scoring.compare,
+    "protocols": protocols.compare,
     "fitting": fitting.compare,
     "training": training.compare,
     "production": production.compare,
