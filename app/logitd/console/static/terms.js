@@ -89,10 +89,11 @@ function forest(terms, overRange, width) {
   return [[trace], { ...listing(names, width), xaxis, shapes: [upright(0)] }];
 }
 
-// An odds ratio close to 1 needs more digits to say anything.
-function ratio(value) {
-  const digits = 2 - Math.floor(Math.log10(Math.abs(value - 1) || 1));
-  return padded(value, Math.min(Math.max(digits, 3), 9));
+// An odds ratio close to 1 needs as many decimals as its standard error.
+function ratio(value, row) {
+  if (!(0.1 <= value && value < 10)) return padded(value);
+  const decimals = 1 - Math.floor(Math.log10(row.std_error || Math.abs(row.estimate) || 1));
+  return value.toFixed(Math.min(Math.max(decimals, 2), 9));
 }
 
 const COEFFICIENT_COLUMNS = [
@@ -100,8 +101,8 @@ const COEFFICIENT_COLUMNS = [
   ["Estimate", (row) => padded(row.estimate, 4), true],
   ["Std. error", (row) => padded(row.std_error), true],
   ["p", (row) => pValue(row.p_value), true],
-  ["Odds ratio", (row) => ratio(row.odds_ratio), true],
-  ["95% interval", (row) => between(row.odds_ratio_ci, ratio), true],
+  ["Odds ratio", (row) => ratio(row.odds_ratio, row), true],
+  ["95% interval", (row) => between(row.odds_ratio_ci, (end) => ratio(end, row)), true],
   ["VIF", (row) => padded(row.vif), true],
 ];
 
@@ -159,6 +160,7 @@ export function correlations({ correlations: found, coefficients: all }) {
       ygap: 1,
       colorscale: divergent(),
       colorbar: COLOUR_BAR,
+      showscale: !isNarrow(width),
       texttemplate: shown.length <= width / 80 ? "%{z:.2f}" : "",
       hovertext: grid(hover),
       hoverinfo: "text",

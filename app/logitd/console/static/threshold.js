@@ -67,6 +67,7 @@ function tradeOff(validation, stops, slider) {
     {
       xaxis: titled("Threshold", { tickvals, ticktext, range: [0, stops.length - 1] }),
       yaxis: SHARE_AXIS,
+      margin: { l: 8, r: 28, t: 8, b: 8 },
       shapes: [upright(slider.valueAsNumber)],
       showlegend: true,
       legend: { orientation: "h", y: 1.12 },

@@ -135,7 +135,7 @@ function settings(inspection, file, live, extra) {
   );
   target.value = places.find((at) => at >= 0) ?? "";
   chooseTarget();
-  const hint = "Of a-z, 0-9, - and _. A name in use gets a new version.";
+  const hint = "Use a-z, 0-9, - and _. A name in use gets a new version.";
   const form = h(
     "form.stack",
     { onsubmit: submitting(train) },
