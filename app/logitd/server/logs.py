@@ -33,6 +33,8 @@ def configure() -> None:
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("logitd").setLevel(logging.INFO)
+    # It logs a caller's mistakes as errors, quoting the body. The caller is told of them already.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.captureWarnings(capture=True)
 
 
