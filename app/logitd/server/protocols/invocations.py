@@ -1,6 +1,5 @@
 """`/invocations` and `/ping`, as MLflow, SageMaker and Vertex AI call them."""
 
-import io
 import re
 from functools import partial
 from importlib.metadata import version
@@ -9,19 +8,20 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from logitd.errors import InvalidInputError, listed
-from logitd.options import ProtocolOptions, ReadOptions
+from logitd.options import ProtocolOptions
 from logitd.server import formats
 from logitd.server.call import Call, Reply, json_reply
 from logitd.server.describe import About
 from logitd.server.problems import Problem, problem_headers
-from logitd.server.protocols.common import Exchange, Scores, answer, named_rows, rows_of, status_of
+from logitd.server.protocols import vertex
+from logitd.server.protocols.common import Exchange, Scores, answer, status_of
+from logitd.server.protocols.files import Lines, read_file
 from logitd.server.protocols.schemas import Instances, Predictions
+from logitd.server.protocols.shapes import named_rows, rows_of
 from logitd.server.routing import Routes
 from logitd.server.service import Service
 from logitd.settings import Settings
 from logitd.tables.json_text import Document, is_json
-from logitd.tables.reader import read_data
-from logitd.tables.reading import Reading
 from logitd.tables.rows import Rows, Wanted
 
 _KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
@@ -37,33 +37,32 @@ class MlflowError(TypedDict):
 
 
 def _refuse(problem: Problem) -> Reply:
-    code = "INVALID_PARAMETER_VALUE" if "errors" in problem else _CODES.get(problem["status"], "BAD_REQUEST")
+    code = "INVALID_PARAMETER_VALUE" if "errors" in problem else _CODES.get(status_of(problem), "BAD_REQUEST")
     return json_reply({"error_code": code, "message": problem["detail"]}, status_of(problem), problem_headers(problem))
 
 
 def _respond(exchange: Exchange) -> Reply:
     """An object or a table with a header gets `predictions`; bare rows get a bare array, as on SageMaker."""
-    wanted, service = exchange.served.model.schema.wanted, exchange.service
-    header = exchange.call.header(b"x-amzn-sagemaker-custom-attributes")
-    attributes = dict(re.findall(r"(\w+)\s*=\s*([^,;&\s]*)", header[:1024])) if header else None
-    if is_json(exchange.body):
-        source: Any = Document(exchange.json())
+    wanted = exchange.served.model.schema.wanted
+    header = exchange.call.headers.get(b"x-amzn-sagemaker-custom-attributes")
+    attributes = dict(re.findall(r"(\w+)\s*=\s*([^,;&\s]*)", header[:1024].decode("latin-1"))) if header else None
+    source = Document(exchange.json()) if is_json(exchange.body) else read_file(exchange, wanted)
+    if isinstance(source, Document):
+        content, named = source.content, type(source.content) is dict
+        if named:
+            scores = exchange.score(
+                _rows(content, wanted), attributes, content.get("params"), content.get("parameters")
+            )
+        else:
+            scores = exchange.score(rows_of(content, wanted), attributes)
+    elif isinstance(source, Lines):
+        scores, named = exchange.score(source.rows, attributes), source.has_header
     else:
-        reading = Reading(ReadOptions(), service.settings.max_json_depth, service.score_limit, wanted)
-        source = read_data(io.BytesIO(exchange.body), reading)
-    if not isinstance(source, Document):
         with source.naming_lines():
-            scores, bare = exchange.score(source.select(wanted), attributes), not source.has_header
-    elif isinstance(content := source.content, dict):
-        parameters = (attributes, content.get("params"), content.get("parameters"))
-        scores, bare = exchange.score(_rows(content, wanted), *parameters), False
-    else:
-        scores, bare = exchange.score(rows_of(content, wanted), attributes), True
-    return (
-        _bare(scores, exchange.call)
-        if bare
-        else json_reply({"predictions": scores.predictions()}, headers=scores.headers)
-    )
+            scores, named = exchange.score(source.select(wanted), attributes, notices=source.notices), source.has_header
+    if named:
+        return json_reply({"predictions": scores.predictions()}, headers=scores.headers)
+    return _bare(scores, exchange.call)
 
 
 def _rows(content: dict[str, Any], wanted: Wanted) -> Rows:
@@ -75,24 +74,21 @@ def _rows(content: dict[str, Any], wanted: Wanted) -> Rows:
     data = content[keys[0]]
     if keys[0] != "dataframe_split":
         return rows_of(data, wanted)
-    names = data.get("columns") or [] if isinstance(data, dict) else None
-    if not (isinstance(names, list) and isinstance(data.get("data"), list)):
+    if type(data) is not dict or type(data.get("data")) is not list or not isinstance(data.get("columns"), list | None):
         raise InvalidInputError('dataframe_split must be as {"columns": ["a", "b"], "data": [[1, 2]]}.')
+    names = data.get("columns")
     # pandas numbers the columns of a frame that was given no names.
     if not names or (names[0] == 0 and names == list(range(len(names)))):
         return rows_of(data["data"], wanted)
-    return named_rows(list(map(str, names)), data["data"], wanted)
+    return named_rows(names if tuple(names) == wanted.entries else list(map(str, names)), data["data"], wanted)
 
 
 def _bare(scores: Scores, call: Call) -> Reply:
     media, predictions = formats.negotiate(call.headers.get(b"accept", b"")), scores.predictions()
     if media == formats.JSON:
         return json_reply(predictions, headers=scores.headers)
-    whole = predictions.ndim == 1 or media == formats.NPY
-    columns = (
-        [("prediction", predictions)] if whole else list(zip(("negative", "positive"), predictions.T, strict=True))
-    )
-    reply = formats.table_reply(media, columns, [], scores.headers)
+    parts = [predictions] if predictions.ndim == 1 or media == formats.NPY else predictions.T
+    reply = formats.table_reply(media, [("prediction", part) for part in parts], [], scores.headers)
     return reply._replace(body=reply.body.partition(b"\n")[2]) if media == formats.CSV else reply
 
 
@@ -108,12 +104,14 @@ async def _version(service: Service, call: Call) -> Reply:
 def routes(settings: Settings) -> Routes:
     """Return the routes, with those that Vertex AI names."""
     table, as_text = Routes(), partial(About, replies={200: None}, other_media=["text/plain"], error=MlflowError)
-    scoring = ("/invocations", "/models/{name}/invocations", *filter(None, [settings.predict_route]))
     about = About(
         "Score rows", {200: Predictions | list[Any]}, ProtocolOptions, Instances, True, formats.TABLE_MEDIA, MlflowError
     )
-    table.add("POST", scoring, "score", about, refuse=_refuse, scores=True)(partial(answer, _respond))
-    probes = ("/ping", "/health", *filter(None, [settings.health_route]))
-    table.add("GET", probes, "open", as_text("Whether the server is ready"), refuse=_refuse)(_ping)
     table.add("GET", "/version", "open", as_text("The version of logitd"), refuse=_refuse)(_version)
+    for path in ("/invocations", "/models/{name}/invocations", settings.predict_route):
+        if path and vertex.is_new("POST", path, table):
+            table.add("POST", path, "score", about, refuse=_refuse, scores=True)(partial(answer, _respond))
+    for path in ("/ping", "/health", settings.health_route):
+        if path and vertex.is_new("GET", path, table):
+            table.add("GET", path, "open", as_text("Whether the server is ready"), refuse=_refuse)(_ping)
     return table

@@ -21,7 +21,7 @@ class Instances(BaseModel):
 
 
 class Predictions(TypedDict):
-    """Labels or, with `predict_method=predict_proba`, the probabilities of the negative and the positive class."""
+    """Labels or, with `predict_method=predict_proba`, both classes' probabilities, in the labels' sort order."""
 
     predictions: list[Label | list[float]]
     outputs: NotRequired[list[Label | list[float]]]

@@ -1,12 +1,14 @@
 """The Open Inference Protocol's tensors, as JSON and as raw bytes."""
 
+import base64
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.errors import InvalidInputError, quoted
+from logitd.errors import InvalidInputError, Limit, quoted
+from logitd.server.protocols.common import as_parameters
 from logitd.tables.spelling import level_text
 
 _DTYPES = {
@@ -29,41 +31,51 @@ class Tensor(NamedTuple):
     values: Any
 
 
-def parameters_of(owner: dict[str, Any]) -> dict[str, Any]:
-    """Return a request's or a tensor's parameters."""
-    parameters = owner.get("parameters")
-    if parameters is not None and type(parameters) is not dict:
-        raise InvalidInputError("The parameters must be an object.")
-    return parameters or {}
-
-
-def read_tensors(inputs: Any, raw: memoryview) -> list[Tensor]:
+def read_tensors(inputs: Any, raw: memoryview, limit: Limit) -> list[Tensor]:
     """Read the inputs. `raw` is what follows the JSON."""
     if type(inputs) is not list or not inputs:
         raise InvalidInputError('The JSON must hold "inputs", an array of tensors.')
-    tensors = []
+    tensors, binary_values = [], 0
     for entry in inputs:
-        name, shape, datatype = map(entry.get, ("name", "shape", "datatype")) if type(entry) is dict else (None,) * 3
-        if type(name) is not str or type(datatype) is not str or not (datatype in _DTYPES or datatype == "BYTES"):
-            raise InvalidInputError(f"Each input needs a name, and a datatype among {', '.join(_DTYPES)} and BYTES.")
-        if type(shape) is not list or len(shape) > 2 or not all(type(size) is int and size >= -1 for size in shape):
-            raise InvalidInputError(f"The shape of {quoted(name)} must be [rows, columns] or [rows].")
-        if (size := parameters_of(entry).get("binary_data_size")) is None:
+        name, shape, datatype = _described(entry)
+        parameters = as_parameters(entry.get("parameters"))
+        if (size := parameters.get("binary_data_size")) is None:
             values = _flat(entry.get("data"), name, shape)
         elif type(size) is int and 0 <= size <= len(raw):
             values, raw = _decoded(raw[:size], datatype, name), raw[size:]
+            binary_values += len(values)
         else:
             raise InvalidInputError(f"binary_data_size of {quoted(name)} is more than the body holds after its JSON.")
-        if shape and shape[0] == -1:
-            shape = [len(values) // max(math.prod(shape[1:]), 1), *shape[1:]]
-        if math.prod(shape) != len(values) or min(shape[1:], default=1) < 1:
-            raise InvalidInputError(
-                f"The input {quoted(name)} has {len(values):,} values, which is not its shape {shape}."
-            )
+        if parameters.get("content_type") == "base64":
+            values = _from_base64(values, name)
+        if math.prod(shape) != len(values) or (shape and shape[-1] < 1):
+            shape = _settled(shape, len(values), name)
         tensors.append(Tensor(name, shape, values))
     if len(raw):
         raise InvalidInputError(f"The body has {len(raw):,} bytes more than its tensors' binary_data_size.")
+    # Each value becomes a float64, however narrow its type.
+    limit.check(8 * binary_values)
     return tensors
+
+
+def _described(entry: Any) -> tuple[str, list[int], str]:
+    entry = entry if type(entry) is dict else {}
+    name, shape, datatype = entry.get("name"), entry.get("shape"), entry.get("datatype")
+    if type(name) is not str or type(datatype) is not str or not (datatype in _DTYPES or datatype == "BYTES"):
+        raise InvalidInputError(f"Each input needs a name, and a datatype among {', '.join(_DTYPES)} and BYTES.")
+    if type(shape) is not list or len(shape) > 2 or (shape and not type(shape[0]) is type(shape[-1]) is int):
+        raise InvalidInputError(f"The shape of {quoted(name)} must be [rows, columns] or [rows].")
+    return name, shape, datatype
+
+
+def _settled(shape: list[int], count: int, name: str) -> list[int]:
+    """Let -1 stand for the number of rows, as it does in a model's metadata."""
+    width = math.prod(shape[1:])
+    if not shape or width < 1 or count % width or shape[0] not in (-1, count // width):
+        raise InvalidInputError(
+            f"The input {quoted(name)} has {count:,} values, which is not its shape {quoted(shape)}."
+        )
+    return [count // width, *shape[1:]]
 
 
 def _flat(data: Any, name: str, shape: list[int]) -> list[Any]:
@@ -71,9 +83,18 @@ def _flat(data: Any, name: str, shape: list[int]) -> list[Any]:
         raise InvalidInputError(f"The input {quoted(name)} needs data, an array.")
     if not data or type(data[0]) is not list:
         return data
-    if not all(type(row) is list and len(row) == math.prod(shape[1:]) for row in data):
-        raise InvalidInputError(f"The nested data of {quoted(name)} is not of its shape {shape}.")
+    width = math.prod(shape[1:])
+    if not all(type(row) is list and len(row) == width for row in data):
+        raise InvalidInputError(f"The nested data of {quoted(name)} is not of its shape {quoted(shape)}.")
     return [cell for row in data for cell in row]
+
+
+def _from_base64(values: Any, name: str) -> list[str | None]:
+    """MLServer's way to put bytes in JSON. Left as they are, they would score as unseen levels."""
+    try:
+        return [None if value is None else base64.b64decode(value, validate=True).decode() for value in values]
+    except (TypeError, ValueError):
+        raise InvalidInputError(f"The input {quoted(name)} is not text in base64, as its content_type says.") from None
 
 
 def _decoded(raw: memoryview, datatype: str, name: str) -> Any:
@@ -97,18 +118,18 @@ def datatype_of(values: NDArray[Any]) -> str:
     return _DATATYPES.get(values.dtype.kind, "BYTES")
 
 
-def write_tensor(name: str, values: NDArray[Any], *, binary: bool) -> tuple[dict[str, Any], bytes]:
-    """Return an output's description, and its raw bytes if it is binary."""
+def write_tensor(name: str, values: NDArray[Any], tail: list[bytes] | None) -> dict[str, Any]:
+    """Describe an output. Its values go in the description or, if it is given, on the tail of raw tensors."""
     datatype = datatype_of(values)
-    flat: Any = [level_text(value) for value in values.flat] if datatype == "BYTES" else values.ravel()
+    flat: Any = list(map(level_text, values.flat)) if datatype == "BYTES" else values.ravel()
     parameters: dict[str, Any] = {"content_type": "str" if datatype == "BYTES" else "np"}
     described = {"name": name, "shape": values.shape, "datatype": datatype, "parameters": parameters}
-    if not binary:
+    if tail is None:
         described["data"] = flat
-        return described, b""
+        return described
     if datatype == "BYTES":
-        raw = b"".join([len(text).to_bytes(4, "little") + text for text in map(str.encode, flat)])
+        tail.append(b"".join([len(text).to_bytes(4, "little") + text for text in map(str.encode, flat)]))
     else:
-        raw = flat.astype(_DTYPES[datatype], copy=False).tobytes()
-    parameters["binary_data_size"] = len(raw)
-    return described, raw
+        tail.append(flat.astype(_DTYPES[datatype], copy=False).tobytes())
+    parameters["binary_data_size"] = len(tail[-1])
+    return described

@@ -7,8 +7,9 @@ from logitd.errors import InvalidInputError
 from logitd.options import ProtocolOptions
 from logitd.server.call import Call, Reply, json_reply
 from logitd.server.describe import About
-from logitd.server.protocols.common import Error, Exchange, answer, error_reply, rows_of, served_at
+from logitd.server.protocols.common import Error, Exchange, answer, error_reply, served_at
 from logitd.server.protocols.schemas import Instances, Predictions
+from logitd.server.protocols.shapes import rows_of
 from logitd.server.routing import Routes
 from logitd.server.service import Service
 

@@ -13,12 +13,12 @@ from logitd.errors import InvalidInputError, listed, quoted
 from logitd.options import ProtocolOptions
 from logitd.server.call import JSON, Call, Reply, encode, json_reply
 from logitd.server.describe import About
-from logitd.server.protocols.common import Error, Exchange, Scores, answer, error_reply, named_columns, served_at
+from logitd.server.protocols.common import Error, Exchange, Scores, answer, as_parameters, error_reply, served_at
 from logitd.server.protocols.schemas import InferenceReply, InferenceRequest
-from logitd.server.protocols.tensors import Tensor, datatype_of, parameters_of, read_tensors, write_tensor
+from logitd.server.protocols.shapes import named_columns, records
+from logitd.server.protocols.tensors import Tensor, datatype_of, read_tensors, write_tensor
 from logitd.server.routing import Routes
 from logitd.server.service import Service
-from logitd.tables.records import read_records
 from logitd.tables.rows import Rows, Wanted
 from logitd.tables.spelling import loose
 
@@ -27,10 +27,39 @@ _MODEL = ("/v2/models/{name}", "/v2/models/{name}/versions/{version}")
 _LENGTH = b"inference-header-content-length"
 _OUTPUTS = ("predict", "predict_proba", "probability", "output-0")
 _about = partial(About, replies={200: dict[str, Any]}, error=Error)
-_ids = count(int.from_bytes(os.urandom(6)))
+_BINARY = (b"content-type", b"application/octet-stream")
+_ID_PREFIX, _ids = os.urandom(6).hex(), count(1)
 
 
 def _respond(exchange: Exchange) -> Reply:
+    request, raw = _unframed(exchange)
+    parameters, served, service = as_parameters(request.get("parameters")), exchange.served, exchange.service
+    tensors = read_tensors(request.get("inputs"), raw, service.score_limit)
+    rows = _rows(tensors, served.model.schema.wanted, by_column=parameters.get("content_type") == "pd")
+    asked, binary = _asked_outputs(request.get("outputs")), parameters.get("binary_data_output")
+    request_id = request.get("id")
+    if request_id is not None and type(request_id) not in (str, int):
+        raise InvalidInputError('"id" must be text.')
+    scores = exchange.score(rows, parameters or None)
+    outputs: list[dict[str, Any]] = []
+    tail: list[bytes] = []
+    for name, own in asked or [("output-0" if service.settings.kserve_outputs else scores.method, {})]:
+        outputs.append(write_tensor(name, _output(name, scores), tail if own.get("binary_data", binary) else None))
+    head = encode(
+        {
+            "model_name": served.name,
+            "model_version": str(served.version),
+            "id": f"{_ID_PREFIX}-{next(_ids):x}" if request_id in (None, "") else str(request_id),
+            "outputs": outputs,
+        }
+    )
+    if not tail:
+        return Reply(200, head, [JSON, *scores.headers])
+    return Reply(200, b"".join([head, *tail]), [_BINARY, (_LENGTH, b"%d" % len(head)), *scores.headers])
+
+
+def _unframed(exchange: Exchange) -> tuple[dict[str, Any], memoryview]:
+    """Part the request's JSON from the raw tensors that follow it."""
     body, length = exchange.body, exchange.call.headers.get(_LENGTH)
     if length is not None and not (length.isdigit() and len(length) < 12 and int(length) <= len(body)):
         raise InvalidInputError(
@@ -40,35 +69,19 @@ def _respond(exchange: Exchange) -> Reply:
     request = exchange.json(body[:split])
     if type(request) is not dict:
         raise InvalidInputError('The JSON must be an object with "inputs".')
-    parameters, served = parameters_of(request), exchange.served
-    asked = _asked_outputs(request.get("outputs"), parameters.get("binary_data_output"))
-    tensors = read_tensors(request.get("inputs"), memoryview(body)[split:])
-    scores = exchange.score(_rows(tensors, served.model.schema.wanted), parameters)
-    default = "output-0" if exchange.service.settings.kserve_outputs else scores.method
-    written = [write_tensor(name or default, _output(name or default, scores), binary=binary) for name, binary in asked]
-    head = encode(
-        {
-            "model_name": served.name,
-            "model_version": str(served.version),
-            "id": str(request.get("id") or f"{os.getpid():x}-{next(_ids):x}"),
-            "outputs": [described for described, _ in written],
-        }
-    )
-    if not any(binary for _, binary in asked):
-        return Reply(200, head, [JSON, *scores.headers])
-    framing = [(b"content-type", b"application/octet-stream"), (_LENGTH, b"%d" % len(head))]
-    return Reply(200, b"".join([head, *(raw for _, raw in written)]), framing + scores.headers)
+    return request, memoryview(body)[split:]
 
 
-def _asked_outputs(outputs: Any, binary: Any) -> list[tuple[str | None, bool]]:
-    if not outputs:
-        return [(None, bool(binary))]
+def _asked_outputs(outputs: Any) -> list[tuple[str, dict[str, Any]]]:
+    """Return each output's name and parameters."""
+    if outputs is None:
+        return []
     if type(outputs) is not list or len(outputs) > 2 * len(_OUTPUTS) or not all(type(o) is dict for o in outputs):
         raise InvalidInputError(f'"outputs" must be a few objects, each with a name among {listed(_OUTPUTS)}.')
     for output in outputs:
         if output.get("name") not in _OUTPUTS:
             raise InvalidInputError(f"There is no output {quoted(output.get('name'))}; choose from {listed(_OUTPUTS)}.")
-    return [(output["name"], bool(parameters_of(output).get("binary_data", binary))) for output in outputs]
+    return [(output["name"], as_parameters(output.get("parameters"))) for output in outputs]
 
 
 def _output(name: str, scores: Scores) -> NDArray[Any]:
@@ -79,18 +92,25 @@ def _output(name: str, scores: Scores) -> NDArray[Any]:
     return scores.probabilities if name == "probability" else scores.predictions()
 
 
-def _rows(tensors: list[Tensor], wanted: Wanted) -> Rows:
+def _rows(tensors: list[Tensor], wanted: Wanted, *, by_column: bool) -> Rows:
     name, shape, values = tensors[0]
-    is_column = shape[1:] in ([], [1])
-    if len(tensors) > 1 or (is_column and len(wanted.used) == 1 and loose(name) == loose(wanted.used[0])):
-        columns = {tensor.name: tensor.values for tensor in tensors if tensor.shape[1:] in ([], [1])}
+    is_the_feature = len(wanted.used) == 1 and _is_column(shape) and loose(name) == loose(wanted.used[0])
+    if by_column or len(tensors) > 1 or is_the_feature:
+        columns = {name: values for name, shape, values in tensors if _is_column(shape)}
         if len(columns) < len(tensors):
-            raise InvalidInputError("Of several inputs, each must be one column, with a name of its own.")
+            raise InvalidInputError("Inputs that go by name must each be one column, with a name of its own.")
         return named_columns(columns, wanted)
     width = shape[1] if len(shape) == 2 else 1 if len(wanted.entries) == 1 else max(len(values), 1)
-    if isinstance(values, np.ndarray):
-        return read_records(values.reshape(-1, width), wanted)  # type: ignore[arg-type]
-    return read_records([values[at : at + width] for at in range(0, len(values), width)], wanted)
+    if type(values) is not list:
+        matrix = values.reshape(-1, width)
+        is_ready = width == len(wanted.entries) == len(wanted.numbers)
+        return Rows(matrix.astype(np.float64), ()) if is_ready else records(matrix, wanted)
+    rows = [values] if len(values) == width else [values[at : at + width] for at in range(0, len(values), width)]
+    return records(rows, wanted)
+
+
+def _is_column(shape: list[int]) -> bool:
+    return len(shape) < 2 or shape[1] == 1
 
 
 routes.add(

@@ -1,0 +1,116 @@
+"""The shapes in which the protocols spell rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from logitd.errors import InvalidCellsError, InvalidInputError, quoted
+from logitd.tables.records import not_a_number, read_records
+from logitd.tables.rows import Rows, Wanted
+from logitd.tables.spelling import find_names
+from logitd.tables.table import absent
+
+_BOOLEAN_REFUSALS = (not_a_number(True), not_a_number(False))
+_LONGEST_REMEMBERED_HEADER = 2**14
+
+
+def rows_of(data: Any, wanted: Wanted) -> Rows:
+    """Read rows, named or by position; one flat row; or an object of columns."""
+    if type(data) is dict:
+        return named_columns(data, wanted)
+    if type(data) is list and data:
+        first = data[0]
+        if type(first) is not list and type(first) is not dict:
+            data = [[cell] for cell in data] if len(wanted.entries) == 1 else [data]
+        elif _is_block(first) and all(map(_is_block, data)):
+            return records([row for block in data for row in _transposed(block, wanted)], _in_use(wanted))
+    elif not isinstance(data, list | np.ndarray):
+        raise InvalidInputError(f"The data must be an array of rows or an object of columns, not {quoted(data)}.")
+    return records(data, wanted)
+
+
+def _is_block(row: Any) -> bool:
+    """KServe spells a named row with a list for each value."""
+    return type(row) is dict and all(type(value) is list for value in row.values())
+
+
+def named_columns(columns: Mapping[str, Any], wanted: Wanted) -> Rows:
+    """Read an object of columns."""
+    return records(_transposed(columns, wanted), _in_use(wanted))
+
+
+def _transposed(columns: Mapping[str, Any], wanted: Wanted) -> list[list[Any]]:
+    """Make rows of the columns in use. A lone value is a column of one, and a cell may be a list of one."""
+    given = list(columns.values())
+    places = under(tuple(columns), wanted).positions
+    cells = [own if type(own) is list else _listed(own) for own in map(given.__getitem__, places)]
+    try:
+        rows = list(map(list, zip(*cells, strict=True)))
+    except ValueError:
+        raise InvalidInputError("The columns differ in length; give each a value for every row.") from None
+    if rows and list in map(type, rows[0]):
+        rows = [[cell[0] if type(cell) is list and len(cell) == 1 else cell for cell in row] for row in rows]
+    return rows
+
+
+def _listed(column: Any) -> list[Any]:
+    return list(column.tolist()) if isinstance(column, np.ndarray) else [column]
+
+
+def named_rows(names: Sequence[str], rows: Any, wanted: Wanted) -> Rows:
+    """Read rows by position under a header of their own."""
+    return records(rows, under(tuple(names), wanted))
+
+
+@lru_cache(maxsize=64)
+def _in_use(wanted: Wanted) -> Wanted:
+    return Wanted(wanted.used, wanted.numbers, wanted.texts)
+
+
+def under(names: tuple[str, ...], wanted: Wanted) -> Wanted:
+    """Say where a model's columns are under a header."""
+    if names == wanted.entries:
+        return wanted
+    match = _matched if sum(map(len, names), len(names)) <= _LONGEST_REMEMBERED_HEADER else _matched.__wrapped__
+    return match(names, wanted)
+
+
+@lru_cache(maxsize=64)
+def _matched(names: tuple[str, ...], wanted: Wanted) -> Wanted:
+    found = find_names(wanted.used, names)
+    if lacking := [name for name, column in zip(wanted.used, found, strict=True) if column is None]:
+        raise InvalidCellsError((absent(None, name, names) for name in lacking), "absent_feature")
+    ours = dict(zip(found, wanted.used, strict=True))
+    return Wanted(tuple(ours.get(column, name) for column, name in enumerate(names)), wanted.numbers, wanted.texts)
+
+
+def records(rows: Any, wanted: Wanted) -> Rows:
+    """Read lists or dicts. As to scikit-learn, whose dummy columns are booleans, true in a number is 1."""
+    try:
+        return read_records(rows, wanted)
+    except InvalidCellsError as error:
+        if not any(cell.message in _BOOLEAN_REFUSALS for cell in error.cells):
+            raise
+    return read_records(list(map(_with_flags, rows)), wanted)
+
+
+@dataclass(frozen=True, slots=True)
+class _Flag:
+    """A boolean that reads as a number and as a level."""
+
+    value: bool
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __str__(self) -> str:
+        return str(self.value).lower()
+
+
+def _with_flags(row: Any) -> Any:
+    if type(row) is dict:
+        return dict(zip(row, _with_flags(list(row.values())), strict=True))
+    return [_Flag(cell) if type(cell) is bool else cell for cell in row] if type(row) is list else row
