@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logitd.features.kinds import CategoryFeature, NumberFeature
+from logitd.features.levels import LevelMatcher
 from logitd.features.terms import Algebra
 from logitd.model.model import Model
+
+_BOOLEAN_SPELLINGS = ("true", "false", "True", "False", "1", "0", "1.0", "0.0")
 
 
 class Language(ABC):
@@ -59,8 +62,9 @@ def probability(model: Model, language: Language) -> str:
     parts = [_Value(language, language.constant(theta[0]))]
     for name, columns in numbers.items():
         parts += [column * theta[at] for column, at in zip(columns, schema.own_positions[name], strict=True)]
+    spellings = {feature.name: _spellings(feature) for feature in schema.categories}
     for feature, part in zip(schema.categories, schema.layout.categories, strict=True):
-        parts.append(_by_slot(feature, theta[part], None, language))
+        parts.append(_by_slot(feature, spellings[feature.name], theta[part], None, language))
 
     def columns_of(name: str) -> list[_Value]:
         if name in numbers:
@@ -69,7 +73,7 @@ def probability(model: Model, language: Language) -> str:
         slots = range(len(feature.shares))
         # The category's own term has already made any other level undefined.
         indicators = ([float(slot == own) for slot in slots] for own in slots if own != feature.reference_slot)
-        return [_by_slot(feature, values, 0.0, language) for values in indicators]
+        return [_by_slot(feature, spellings[name], values, 0.0, language) for values in indicators]
 
     algebra = Algebra(
         columns_of, lambda x: x.apply("Log"), lambda x: (x + x.apply("Abs")) * 0.5, lambda x, k: x.apply("Pow", k)
@@ -89,10 +93,20 @@ def _number_columns(feature: NumberFeature, language: Language) -> list[_Value]:
     return [_Value(language, column) for column in columns]
 
 
-def _by_slot(feature: CategoryFeature, values: Sequence[float], other: float | None, language: Language) -> _Value:
-    levels = dict(zip(feature.levels, values, strict=False)) | {
-        level: values[len(feature.levels)] for level in feature.pooled
-    }
-    listed = {level: value for level, value in levels.items() if value != other}
+def _spellings(feature: CategoryFeature) -> dict[str, int]:
+    """Give the slot of each level, also as a column of floats or booleans would spell it: 1 is 1.0 and true is 1."""
+    slots = {level: slot for slot, level in enumerate(feature.levels)} | dict.fromkeys(
+        feature.pooled, len(feature.levels)
+    )
+    others = [f"{level}.0" for level in slots if level.removeprefix("-").isdecimal()]
+    others += _BOOLEAN_SPELLINGS if {level.lower() for level in slots} <= set(_BOOLEAN_SPELLINGS) else ()
+    nearest = LevelMatcher(feature).nearest
+    return slots | {text: slot for text in others if text not in slots and (slot := nearest(text)) >= 0}
+
+
+def _by_slot(
+    feature: CategoryFeature, slots: dict[str, int], values: Sequence[float], other: float | None, language: Language
+) -> _Value:
+    listed = {level: values[slot] for level, slot in slots.items() if values[slot] != other}
     null = values[feature.null_slot] if feature.nullable else None
     return _Value(language, language.lookup(feature.name, listed, null, other))

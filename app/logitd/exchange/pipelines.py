@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn import compose, frozen, impute, linear_model, model_selection, pipeline, preprocessing
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -18,6 +19,7 @@ _SCALERS = (
     preprocessing.MinMaxScaler,
     preprocessing.MaxAbsScaler,
 )
+_LEVEL_TYPES = (str, int, float, np.number, np.bool_)
 _THRESHOLDS = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
 
 
@@ -28,6 +30,9 @@ class Input:
     numeric: bool = False
     categories: list[Any] | None = None
     fill: Any = None
+    null: Any = np.nan
+    """What the steps take for a missing value."""
+    imputed: bool = False
     has_indicator: bool = False
 
 
@@ -46,11 +51,14 @@ class Anatomy:
     classifier: Any = None
     thresholder: Any = None
     inputs: list[Input] = field(default_factory=list)
+    names: list[str] | None = None
 
     def log_odds(self, rows: Any) -> Any:
         """Run the steps."""
         for step in self.transformers:
             rows = step.transform(rows)
+        # In single precision, the differences between rows would lose most of their digits.
+        rows = rows.astype(np.float64) if isinstance(rows, np.ndarray) or sparse.issparse(rows) else rows
         return self.classifier.decision_function(rows)
 
 
@@ -85,7 +93,8 @@ def dissect(estimator: Any) -> Anatomy:
         raise refusal(estimator, f" with {len(estimator.classes_)} classes")
     anatomy.classifier = estimator
     first = [*anatomy.transformers, estimator][0]
-    anatomy.inputs = [Input() for _ in range(getattr(first, "n_features_in_", 0))]
+    anatomy.inputs = [Input() for _ in range(first.n_features_in_)]
+    anatomy.names = first.feature_names_in_.tolist() if hasattr(first, "feature_names_in_") else None
     for column in _through(anatomy.transformers, [_Column(origin, "raw") for origin in anatomy.inputs]):
         column.origin.numeric |= column.state != "flag"
     if any(origin.numeric and origin.categories is not None for origin in anatomy.inputs):
@@ -115,13 +124,22 @@ def _after(step: Any, columns: list[_Column]) -> list[_Column]:
         return [_Column(origin, "flag" if state == "flag" else "scaled") for origin, state in columns]
     if kind is impute.SimpleImputer:
         return _imputed(step, columns)
-    if kind is not preprocessing.OneHotEncoder:
-        raise refusal(step)
+    if kind is preprocessing.OneHotEncoder:
+        return _encoded(step, columns)
+    raise refusal(step)
+
+
+def _encoded(step: Any, columns: list[_Column]) -> list[_Column]:
     for (origin, state), categories in zip(columns, step.categories_, strict=True):
         if state == "scaled":
             raise refusal(step, " after a scaler")
         if state == "raw":
-            origin.categories = list(dict.fromkeys([*(origin.categories or ()), *categories.tolist()]))
+            levels = [level for level in categories.tolist() if not pd.isna(level)]
+            if categories.dtype.kind in "Mm" or not all(isinstance(level, _LEVEL_TYPES) for level in levels):
+                raise refusal(step, " on levels that are not text, numbers or booleans")
+            origin.categories = list(dict.fromkeys([*(origin.categories or ()), *levels]))
+            if not origin.imputed and {level is None for level in categories if pd.isna(level)} == {True}:
+                origin.null = None
     return [_Column(Input(), "flag")] * len(step.get_feature_names_out())
 
 
@@ -130,6 +148,8 @@ def _imputed(step: Any, columns: list[_Column]) -> list[_Column]:
         raise refusal(step, f" with missing_values={step.missing_values!r}")
     kept = []
     for column, fill in zip(columns, np.asarray(step.statistics_).tolist(), strict=True):
+        if not column.origin.imputed:
+            column.origin.imputed, column.origin.null = True, None if step.missing_values is None else np.nan
         if step.keep_empty_features or not pd.isna(fill):
             kept.append(column)
             if column.state == "raw" and column.origin.fill is None:

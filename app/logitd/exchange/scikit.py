@@ -1,17 +1,18 @@
-"""Imports a scikit-learn model. Its log-odds are a sum over columns, so each effect is measured by asking it."""
+"""Imports a scikit-learn model, and checks the result against it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 
 import joblib
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
-from logitd.arrays import Array
-from logitd.errors import InvalidInputError, quoted
+from logitd.errors import InvalidInputError, LogitdError, quoted
 from logitd.exchange.foreign import foreign_model
-from logitd.exchange.pipelines import Input, dissect
+from logitd.exchange.pipelines import dissect
+from logitd.exchange.probing import Probe, stranger
 from logitd.features.kinds import CategoryFeature, Feature, NumberFeature, UnusedFeature
 from logitd.features.schema import Schema
 from logitd.model.model import Model
@@ -23,22 +24,32 @@ from logitd.tables.table import default_names
 # So long a step that the intercept's rounding vanishes from the slope.
 _STEP = 2.0**40
 _TOLERANCE = 1e-9
-_CHECKED_ROWS = 2000
+# An original that computes in float32 is itself no more exact than this.
+_SINGLE_TOLERANCE = 1e-5
+_CHECKED_ROWS, _CHECKED_CELLS = 2000, 2**21
 
 
 def import_scikit_learn(file: IO[bytes], target: str, names: Sequence[str] | None) -> Model:
     """Load a joblib or pickle file, which runs code, and check the result against the original."""
-    try:
+    with _blaming("The file is neither a logitd model nor one that joblib can load"):
         estimator = joblib.load(file)
-    except Exception as error:
-        message = f"The file is neither a logitd model nor one that joblib can load: {type(error).__name__}: {error}"
-        raise InvalidInputError(message[:400], "invalid_model") from None
-    with warnings.catch_warnings():
+    with _blaming("Nothing was stored, since the estimator could not be run"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         original = _Original(estimator, names)
         model = foreign_model(original.record(target), "imported", 0.5)
         original.check(model)
     return model
+
+
+@contextmanager
+def _blaming(what: str) -> Iterator[None]:
+    """Other people's code can raise anything, above all when another version of scikit-learn saved it."""
+    try:
+        yield
+    except LogitdError:
+        raise
+    except Exception as error:
+        raise InvalidInputError(f"{what}: {type(error).__name__}: {error}"[:400], "invalid_model") from error
 
 
 def _plain(value: Any) -> Any:
@@ -49,17 +60,15 @@ class _Original:
     def __init__(self, estimator: Any, names: Sequence[str] | None) -> None:
         self._estimator, self._anatomy = estimator, dissect(estimator)
         self._inputs = self._anatomy.inputs
-        self._own_names = getattr([*self._anatomy.transformers, self._anatomy.classifier][0], "feature_names_in_", None)
-        own = default_names(len(self._inputs)) if self._own_names is None else self._own_names.tolist()
+        own = self._anatomy.names or default_names(len(self._inputs))
         self._names = list(names or own)
         if not len(own) == len(self._names) == len(set(self._names)):
             raise InvalidInputError(f"feature_names must give {len(own)} different names.", "invalid_option")
-        self._base = [(self._levels(origin) or [0.0])[0] for origin in self._inputs]
+        self._probe = Probe(self._anatomy)
         classes = [_plain(label) for label in self._anatomy.classifier.classes_]
         self._threshold, positive = self._decision(classes[1])
         self._sign = 1 if positive == classes[1] else -1
         self._classes = classes[:: self._sign]
-        self._at_base = float(self._log_odds([self._base])[0])
 
     def _decision(self, usual: Any) -> tuple[float, Any]:
         """Return the threshold, as a probability, and the class that it is for."""
@@ -75,57 +84,25 @@ class _Original:
             threshold = inverse_logit(np.array([threshold], dtype=float))[0]
         return float(threshold), usual if positive is None else positive
 
-    @staticmethod
-    def _levels(origin: Input) -> list[Any]:
-        return [level for level in origin.categories or () if not pd.isna(level)]
-
-    def _table(self, rows: Sequence[Sequence[Any]]) -> Any:
-        columns = {}
-        for at, (origin, cells) in enumerate(zip(self._inputs, zip(*rows, strict=True), strict=True)):
-            is_text = any(isinstance(level, str | bool) for level in self._levels(origin))
-            columns[at] = pd.Series(cells, dtype=object if is_text else None)
-        frame = pd.DataFrame(columns)
-        return frame.to_numpy() if self._own_names is None else frame.set_axis(self._own_names, axis=1)
-
-    def _log_odds(self, rows: Sequence[Sequence[Any]]) -> Array:
-        return np.asarray(self._sign * self._anatomy.log_odds(self._table(rows)), dtype=np.float64)
-
-    def _effects(self, column: int, values: Sequence[Any]) -> list[float]:
-        rows = [[*self._base[:column], value, *self._base[column + 1 :]] for value in values]
-        return list((self._log_odds(rows) - self._at_base).tolist())
-
-    def _effect_if_taken(self, column: int, value: Any) -> float | None:
-        try:
-            return self._effects(column, [value])[0]
-        except (ValueError, TypeError):
-            return None
-
-    def _null(self, column: int) -> Any:
-        missing = [level for level in self._inputs[column].categories or () if pd.isna(level)]
-        return None if missing == [None] else np.nan
-
-    def _stranger(self, column: int) -> Any:
-        levels = self._levels(self._inputs[column])
-        is_text = any(isinstance(level, str | bool) for level in levels)
-        return max(map(str, levels), key=len) + "?" if is_text else max(levels, default=0) + 1
-
-    def _number(self, column: int) -> tuple[Feature, list[float]]:
-        origin, slope = self._inputs[column], self._effects(column, [_STEP])[0] / _STEP
-        null = self._effect_if_taken(column, np.nan)
-        fill = (null / slope if null and slope else 0.0) if origin.fill is None else float(origin.fill)
+    def _number(self, column: int, slope: float, null: float | None) -> tuple[Feature, list[float]]:
+        origin = self._inputs[column]
+        fill = 0.0 if origin.fill is None else float(origin.fill)
         indicated = null is not None and origin.has_indicator
+        # A scaler before the imputer, or a cast to the type of the training data, makes it another number.
+        if null is not None and slope and not indicated and abs(null - slope * fill) > _TOLERANCE / 1000:
+            fill = null / slope
         feature = NumberFeature(
             name=self._names[column], nullable=null is not None, fill=fill, missing_effect=indicated
         )
         return feature, [slope, (null or 0.0) - slope * fill][: 1 + indicated]
 
-    def _category(self, column: int) -> tuple[Feature, list[float]]:
-        name, levels = self._names[column], self._levels(self._inputs[column])
+    def _category(self, column: int, null: float | None) -> tuple[Feature, list[float]]:
+        name, levels = self._names[column], self._inputs[column].categories or []
         spelt = [level_text(level) or "" for level in levels]
         if not 0 < len(levels) == len(set(spelt)):
             raise InvalidInputError(f"The column {quoted(name)} has no levels, or two that are spelt alike.")
-        null, unseen = (self._effect_if_taken(column, value) for value in (self._null(column), self._stranger(column)))
-        effects = self._effects(column, levels) + ([] if null is None else [null])
+        effects = self._probe.effects([(column, level) for level in levels]) + ([] if null is None else [null])
+        (unseen,) = self._probe.effects_if_taken([(column, stranger(self._inputs[column]))])
         feature = CategoryFeature(
             name=name,
             nullable=null is not None,
@@ -137,53 +114,64 @@ class _Original:
             # A file may spell the number 1 as 1.0, but to the original "West" is not "west".
             matching="exact" if any(isinstance(level, str) for level in levels) else "loose",
             unseen="refuse" if unseen is None else "mean",
-            unseen_effect=unseen,
+            unseen_effect=None if unseen is None else self._sign * unseen,
         )
         return feature, effects[1:]
 
+    def _features(self) -> Iterator[tuple[Feature, list[float]]]:
+        """Give each input column's feature, with the effects of its terms on scikit-learn's second class."""
+        inputs, probe = dict(enumerate(self._inputs)), self._probe
+        numbers = [at for at, own in inputs.items() if own.categories is None and (own.numeric or own.has_indicator)]
+        steps = dict(zip(numbers, probe.effects([(at, _STEP) for at in numbers]), strict=True))
+        gaps = [(at, own.null) for at, own in inputs.items() if own.imputed or own.categories is not None]
+        nulls = {at: effect for (at, _), effect in zip(gaps, probe.effects_if_taken(gaps), strict=True)}
+        for at, origin in inputs.items():
+            if at in steps:
+                yield self._number(at, steps[at] / _STEP, nulls.get(at))
+            elif origin.categories is not None:
+                yield self._category(at, nulls[at])
+            else:
+                yield UnusedFeature(name=self._names[at], type="number", reason="dropped"), []
+
     def record(self, target: str) -> ModelRecord:
-        features: list[Feature] = []
-        estimates: list[float] = []
-        for column, origin in enumerate(self._inputs):
-            if origin.categories is None and not (origin.numeric or origin.has_indicator):
-                features.append(UnusedFeature(name=self._names[column], type="number", reason="dropped"))
-                continue
-            feature, own = self._number(column) if origin.categories is None else self._category(column)
-            features.append(feature)
-            estimates += own
+        measured = list(self._features())
+        features = [feature for feature, _ in measured]
+        estimates = (self._sign * effect for _, effects in measured for effect in effects)
         terms = zip(Schema(features).columns, estimates, strict=True)
         return ModelRecord(
             target=target,
             classes=(self._classes[0], self._classes[1]),
             threshold=min(max(self._threshold, 0.0), 1.0),
             features=features,
-            intercept=float(self._at_base),
+            intercept=self._sign * self._probe.at_base,
             coefficients=[Coefficient(term=column.name, estimate=estimate) for column, estimate in terms],
         )
 
     def check(self, model: Model) -> None:
         """Compare the two on random rows, with nulls and unseen levels wherever the original takes them."""
         rows = self._random_rows(model)
-        ours, table = model.predict_proba(rows), self._table(rows)
+        ours, table = model.predict_proba(rows.tolist()), self._probe.table(rows)
         theirs = self._estimator.predict_proba(table)[:, max(self._sign, 0)]
-        clear = np.abs(ours - model.threshold) > _TOLERANCE
+        tolerance = _SINGLE_TOLERANCE if theirs.dtype == np.float32 else _TOLERANCE
+        clear = np.abs(ours - model.threshold) > tolerance
         same_labels = (model.labels(ours, model.threshold) == self._estimator.predict(table))[clear].all()
-        if not ((gap := np.abs(ours - theirs).max()) <= _TOLERANCE and same_labels):
-            what = "labels differ" if gap <= _TOLERANCE else f"probabilities differ by up to {gap:.2g}"
-            raise InvalidInputError(f"Nothing was stored, since the imported model's {what} from the original's.")
+        if not ((gap := np.abs(ours - theirs).max()) <= tolerance and same_labels):
+            how = "labels differ" if gap <= tolerance else f"probabilities differ by up to {gap:.2g}"
+            raise InvalidInputError(f"Nothing was stored, since the imported model's {how} from the original's.")
 
-    def _random_rows(self, model: Model) -> list[list[Any]]:
-        random, columns = np.random.default_rng(0), []
+    def _random_rows(self, model: Model) -> NDArray[Any]:
+        random, height = np.random.default_rng(0), min(_CHECKED_ROWS, _CHECKED_CELLS // len(self._inputs) + 1)
+        rows = np.empty((height, len(self._inputs)), dtype=object)
         slopes = dict(zip(model.schema.wanted.numbers, model.scorer.slopes.tolist(), strict=False))
-        live = sum(map(bool, slopes.values()))
-        for column, feature in enumerate(model.record.features):
+        live = max(sum(map(bool, slopes.values())), 1)
+        for cells, origin, feature in zip(rows.T, self._inputs, model.record.features, strict=True):
             if isinstance(feature, CategoryFeature):
-                choices = self._levels(self._inputs[column]) + [self._stranger(column)] * (feature.unseen != "refuse")
-                cells = [choices[at] for at in random.integers(len(choices), size=_CHECKED_ROWS)]
+                choices = [*(origin.categories or ()), *[stranger(origin)] * (feature.unseen != "refuse")]
+                cells[:] = np.array(choices, dtype=object)[random.permutation(height) % len(choices)]
             else:
                 # Each column cancels its share of the intercept, so that the probabilities are not all 0 or 1.
-                share = random.normal(-self._at_base / max(live, 1), 2 / max(live, 1) ** 0.5, _CHECKED_ROWS)
-                cells = (share / (slopes.get(feature.name) or 1.0)).tolist()
-            gaps = random.random(_CHECKED_ROWS) < (feature.used is True and feature.nullable) / (4 + len(self._inputs))
-            columns.append([self._null(column) if gap else cell for cell, gap in zip(cells, gaps, strict=True)])
-        return list(map(list, zip(*columns, strict=True)))
+                share = random.normal(-model.record.intercept / live, 2 / live**0.5, height)
+                cells[:] = share / (slopes.get(feature.name) or 1.0)
+            if feature.used is True and feature.nullable:
+                cells[random.random(height) < 1 / (4 + len(self._inputs))] = origin.null
+        return rows

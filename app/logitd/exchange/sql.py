@@ -8,7 +8,6 @@ _INFIX = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _FUNCTIONS = {"Pow": "POWER", "Abs": "ABS", "Exp": "EXP"}
 # SQLite refuses an expression over 1,000 deep, and each term of a flat sum is one level.
 _TERMS_IN_A_SUM = 50
-_STORED_BOOLEANS = {"true": "1", "false": "0"}
 
 
 def to_sql(model: Model) -> str:
@@ -29,7 +28,9 @@ class _Sql(Language):
         return f"({digits})" if digits.startswith("-") else digits
 
     def number(self, name: str) -> str:
-        return f"CAST({self._column(name)} AS DOUBLE PRECISION)"
+        # SQLite casts any text to 0, and takes the quoted name of an absent column for text.
+        cast = f"CAST({self._column(name)} AS DOUBLE PRECISION)"
+        return f"CASE WHEN {self._column(name)} = {cast} THEN {cast} END"
 
     def _column(self, name: str) -> str:
         return _quote(name, '"')
@@ -38,18 +39,19 @@ class _Sql(Language):
         return f"CASE WHEN {self._column(name)} IS NULL THEN {then} ELSE {otherwise} END"
 
     def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
-        if levels.keys() <= _STORED_BOOLEANS.keys():
-            levels = levels | {_STORED_BOOLEANS[level]: value for level, value in levels.items()}
         rest = "NULL" if other is None else self.constant(other)
         cases = " ".join(
             f"""WHEN {_quote(level, "'")} THEN {self.constant(value)}""" for level, value in levels.items()
         )
-        known = f"CASE {self._column(name)} {cases} ELSE {rest} END" if cases else rest
+        # Compared in the column's own type, DuckDB would round the level '1.5' to 2, or fail on one that is a word.
+        known = f"CASE CAST({self._column(name)} AS VARCHAR) {cases} ELSE {rest} END" if cases else rest
         return known if null is None or null == other else self.if_null(name, self.constant(null), known)
 
     def apply(self, operation: str, *operands: str) -> str:
         if operation in _INFIX:
             return f"({operands[0]} {_INFIX[operation]} {operands[1]})"
+        if operation == "Pow" and operands[1].startswith("(-"):
+            return f"POWER(NULLIF({operands[0]}, 0), {operands[1]})"
         if operation in _FUNCTIONS:
             return f"{_FUNCTIONS[operation]}({', '.join(operands)})"
         if operation == "Log":
