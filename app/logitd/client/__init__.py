@@ -30,10 +30,11 @@ class Client(Calls[Any]):
                 answer = self._http.request(**request.arguments(self._http.timeout, asynchronous=False))
             except httpx.TransportError as error:
                 answer = error
-            if attempt == self._retries or (seconds := pause(request, answer, attempt)) is None:
+            if attempt >= self._retries or (seconds := pause(request, answer, attempt)) is None:
                 break
             time.sleep(seconds)
-        return outcome(request, answer)
+        result = outcome(request, answer)
+        return self._run(result) if isinstance(result, Request) else result
 
     def close(self) -> None:
         """Close the connections."""
@@ -62,10 +63,11 @@ class AsyncClient(Calls[Awaitable[Any]]):
                 answer = await self._http.request(**request.arguments(self._http.timeout, asynchronous=True))
             except httpx.TransportError as error:
                 answer = error
-            if attempt == self._retries or (seconds := pause(request, answer, attempt)) is None:
+            if attempt >= self._retries or (seconds := pause(request, answer, attempt)) is None:
                 break
             await asyncio.sleep(seconds)
-        return outcome(request, answer)
+        result = outcome(request, answer)
+        return await self._run(result) if isinstance(result, Request) else result
 
     async def aclose(self) -> None:
         """Close the connections."""

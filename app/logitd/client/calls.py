@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 import numpy as np
 
-from logitd.client.payloads import json_body, rows_body, table_body
+from logitd.client.payloads import file_body, json_body, lacks_names, rows_body, table_body
 from logitd.client.transport import Request
 from logitd.options import EvaluateOptions, TrainOptions
 
@@ -73,8 +73,22 @@ class Calls(ABC, Generic[Result]):
 
     def evaluate(self, data: Any, y: Any = None, *, model: str | None = None, **options: Any) -> Result:
         """Return quality and drift on a table."""
-        body, query = table_body(data, y, options, EvaluateOptions)
-        return self._run(Request("POST", self._path(model, "/evaluate"), query, body, slow=True))
+
+        def request(given: dict[str, Any]) -> Request:
+            body, query = table_body(data, y, given, EvaluateOptions)
+            return Request("POST", self._path(model, "/evaluate"), query, body, slow=True)
+
+        def by_name(response: httpx.Response) -> Request:
+            about = response.json()
+            names = [feature["name"] for feature in about["features"]] if about["version"] else None
+            return request(
+                {"target": about.get("target"), **options, "feature_names": names, "version": about["version"]}
+            )
+
+        if y is None or not lacks_names(data, options):
+            return self._run(request(options))
+        # Arrow needs names for the columns, and only the server knows them.
+        return self._run(Request("GET", self._path(model), {"version": options.get("version")}, read=by_name))
 
     def job(self, job_id: str) -> Result:
         """Return a job's progress or result."""
@@ -87,6 +101,10 @@ class Calls(ABC, Generic[Result]):
     def models(self) -> Result:
         """Return a list of every model."""
         return self._run(Request("GET", "/models", read=_picking("models", list)))
+
+    def describe(self, version: int | None = None, *, model: str | None = None) -> Result:
+        """Return a version's features, classes and threshold."""
+        return self._run(Request("GET", self._path(model), {"version": version}))
 
     def report(self, version: int | None = None, *, model: str | None = None) -> Result:
         """Return a version's report."""
@@ -114,5 +132,5 @@ class Calls(ABC, Generic[Result]):
 
     def upload(self, document: Any, *, model: str | None = None, promote: bool | None = None) -> Result:
         """Add an exported model or a bare θ as a new version, and return its report."""
-        body = document if isinstance(document, bytes) else json_body(document)
+        body = file_body(document) or json_body(document)
         return self._run(Request("POST", self._path(model, "/versions"), {"promote": promote}, body, repeatable=False))

@@ -6,8 +6,7 @@ import io
 import random
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -18,18 +17,35 @@ _BY_STATUS: dict[int, type[errors.LogitdError]] = {
     401: errors.AccessError,
     403: errors.AccessError,
     404: errors.NotFoundError,
+    408: errors.StalledError,
     409: errors.ConflictError,
     413: errors.TooLargeError,
     422: errors.InvalidInputError,
     429: errors.BusyError,
     **dict.fromkeys((502, 503, 504), errors.UnavailableError),
 }
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_OUR_FAULTS = (httpx.UnsupportedProtocol, httpx.LocalProtocolError)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 
 
 def connection_options(url: str, token: str | None, http: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments of an httpx client."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     return {"base_url": url, "timeout": 30, **http, "headers": {**headers, **http.get("headers", {})}}
+
+
+class Stream(NamedTuple):
+    """A body that is never in memory whole. Each attempt reads it afresh."""
+
+    blocks: Callable[[], Iterator[bytes]]
+    length: int | None = None
+
+    async def later(self) -> AsyncIterator[bytes]:
+        """Give the blocks without holding up the event loop."""
+        blocks = self.blocks()
+        while block := await asyncio.to_thread(next, blocks, b""):
+            yield block
 
 
 @dataclass(frozen=True)
@@ -39,21 +55,22 @@ class Request:
     method: str
     path: str
     query: Mapping[str, Any] = field(default_factory=dict)
-    body: bytes | Path | None = None
+    body: bytes | Stream | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     repeatable: bool = True
     """Whether doing it twice is the same as doing it once."""
     slow: bool = False
     """Whether the answer may take any time."""
     read: Callable[[httpx.Response], Any] = lambda response: response.json() if response.content else None
+    """Gives the result, or the request that follows."""
 
     def arguments(self, timeout: httpx.Timeout, *, asynchronous: bool) -> dict[str, Any]:
-        """Return the arguments of httpx's `request`, with a file opened afresh."""
+        """Return the arguments of httpx's `request`."""
         body, headers = self.body, dict(self.headers)
         content: Any = body
-        if isinstance(body, Path):
-            content = _blocks_later(body) if asynchronous else _blocks(body)
-            headers["Content-Length"] = str(body.stat().st_size)
+        if isinstance(body, Stream):
+            content = body.later() if asynchronous else body.blocks()
+            headers |= {} if body.length is None else {"Content-Length": str(body.length)}
         return {
             "method": self.method,
             "url": self.path,
@@ -64,21 +81,9 @@ class Request:
         }
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            yield block
-
-
-async def _blocks_later(path: Path) -> AsyncIterator[bytes]:
-    blocks = _blocks(path)
-    while block := await asyncio.to_thread(next, blocks, b""):
-        yield block
-
-
 def _spelt(value: Any) -> str:
     value = value if isinstance(value, str | int) else split_names(value)
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, list | tuple | set):
         return str(value).lower() if isinstance(value, bool) else str(value)
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(value)
@@ -87,28 +92,44 @@ def _spelt(value: Any) -> str:
 
 def pause(request: Request, answer: httpx.Response | httpx.TransportError, attempt: int) -> float | None:
     """Return how long to wait before trying again, or None if that would be useless or unsafe."""
-    status = answer.status_code if isinstance(answer, httpx.Response) else None
-    never_began = status == 429 or isinstance(answer, httpx.ConnectError | httpx.ConnectTimeout)
-    if never_began or (request.repeatable and status in (None, 502, 503, 504)):
-        return min((1.0 if status == 429 else 0.1) * 2.0**attempt, 10) * random.uniform(0.75, 1.25)
-    return None
+    if isinstance(answer, httpx.Response):
+        never_began, passing = answer.status_code == 429, answer.status_code in (502, 503, 504)
+        asked = answer.headers.get("retry-after", "")
+    else:
+        never_began, passing, asked = isinstance(answer, _NEVER_SENT), not isinstance(answer, _OUR_FAULTS), ""
+    if not (never_began or (passing and request.repeatable)):
+        return None
+    seconds = float(asked) if asked.isdecimal() else _FIRST_PAUSE * 2.0 ** min(attempt, 10)
+    # Callers that failed together should not come back together.
+    return min(seconds, _LONGEST_PAUSE) * random.uniform(1, 1.5)
 
 
 def outcome(request: Request, answer: httpx.Response | httpx.TransportError) -> Any:
     """Return a call's result, or raise the server's error."""
     if isinstance(answer, httpx.TransportError):
-        doubt = "" if request.repeatable else "; check whether the change was made before repeating it"
-        raise errors.UnavailableError(
-            f"The server did not answer ({type(answer).__name__}: {answer}){doubt}."
-        ) from answer
-    if answer.is_success:
-        return request.read(answer)
+        is_safe = request.repeatable or isinstance(answer, _NEVER_SENT + _OUR_FAULTS)
+        doubt = "" if is_safe else "; check whether the change was made before repeating it"
+        message = f"The server did not answer ({type(answer).__name__}: {answer}){doubt}."
+        if request.body and isinstance(answer, httpx.ReadError | httpx.WriteError):
+            # The refusal is lost with the connection, if that closes while the body is still being sent.
+            message += " A server may also hang up on a body that is over its size limit."
+        raise errors.UnavailableError(message) from answer
     kind = _BY_STATUS.get(answer.status_code, errors.LogitdError)
-    if "problem+json" not in answer.headers.get("content-type", ""):
-        raise kind(f"The server answered {answer.status_code} {answer.reason_phrase}: {answer.text[:200]}")
-    problem = answer.json()
+    try:
+        if answer.is_success:
+            return request.read(answer)
+        error = _error_of(answer.json(), kind)
+    except errors.LogitdError:
+        raise
+    except (ValueError, LookupError, TypeError):
+        # It comes from a proxy, or from some other service.
+        error = kind(f"The server answered {answer.status_code} {answer.reason_phrase}: {answer.text[:200]}")
+    raise error
+
+
+def _error_of(problem: Any, kind: type[errors.LogitdError]) -> errors.LogitdError:
     if problem["code"] == errors.HeldError.code:
-        raise errors.HeldError(problem["detail"], problem["report"])
-    if "errors" in problem:
-        raise errors.InvalidCellsError((errors.BadCell(**cell) for cell in problem["errors"]), problem["code"])
-    raise kind(problem["detail"], problem["code"])
+        return errors.HeldError(problem["detail"], problem["report"])
+    if problem.get("errors"):
+        return errors.InvalidCellsError((errors.BadCell(**cell) for cell in problem["errors"]), problem["code"])
+    return kind(problem["detail"], problem["code"])
