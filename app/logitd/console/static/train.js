@@ -63,6 +63,7 @@ const COLUMNS = [
   ["Examples", (column) => column.examples.join(", ")],
 ];
 
+const leftOutAnyway = ({ reason }) => reason && reason !== "excluded";
 const remarkOn = ({ reason, fault }) =>
   fault ? badge("check", "bad") : reason && badge(reason.replace("_", " "), "warn");
 const nameFor = (file) =>
@@ -105,12 +106,12 @@ function settings(inspection, file, live, extra) {
     const others = columns.filter((column) => column !== chosen);
     const names = (test) => list(others.filter(test).map((column) => column.name));
     // Only `features` brings back a column that training would leave out.
-    const insisted = others.some((column) => column.use.checked && column.reason);
+    const insisted = others.some((column) => column.use.checked && leftOutAnyway(column));
     return {
       target: inspection.has_header || chosen !== columns.at(-1) ? chosen.name : null,
       positive: positive.value,
       features: insisted ? names((column) => column.use.checked) : null,
-      ignore: insisted ? null : names((column) => !column.use.checked && !column.reason),
+      ignore: insisted ? null : names((column) => !column.use.checked && !leftOutAnyway(column)),
       categorical: names((column) => column.use.checked && column.as.value !== column.type),
       importance: importance.checked,
       ...extra(),
