@@ -27,11 +27,12 @@ def scanned_tables(query: pl.LazyFrame, reading: Reading) -> Iterator[FrameTable
 def checked_table(frame: pl.DataFrame, reading: Reading) -> FrameTable:
     """Take a frame that a file held. Its rows may share one long text, which counts for each of them."""
     reading.limit.check(frame.height * frame.width)
-    reading.limit.check(sum(map(_text_bytes, frame)))
+    reading.limit.check(sum(map(text_bytes, frame)))
     return FrameTable(list(map(_without_impossible_times, frame)), [clean_name(name) for name in frame.columns])
 
 
-def _text_bytes(column: pl.Series) -> float:
+def text_bytes(column: pl.Series) -> float:
+    """Add up the lengths of a column's text."""
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return 0
     lengths = column.str.len_bytes() if column.dtype == pl.String else column.cat.len_bytes()

@@ -70,7 +70,7 @@ def opened(source: Any) -> Iterator[IO[bytes]]:
 
 def read_chunks(file: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
     """Read a file, perhaps gzipped, in one or more pieces."""
-    with _inflated(file, reading) as plain:
+    with inflated(file, reading) as plain:
         for piece in _read_plain(plain, reading):
             yield piece if isinstance(piece, Document) else _marked(piece, reading)
 
@@ -81,7 +81,8 @@ def _marked(table: Table, reading: Reading) -> Table:
 
 
 @contextmanager
-def _inflated(file: IO[bytes], reading: Reading) -> Iterator[IO[bytes]]:
+def inflated(file: IO[bytes], reading: Reading) -> Iterator[IO[bytes]]:
+    """Give the file itself, or an inflated copy if it is gzipped."""
     if not _head(file).startswith(_GZIP):
         yield file
         return
