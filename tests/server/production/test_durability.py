@@ -115,6 +115,7 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(disk):
     with Server(disk / "store", env=QUICK_STOP) as server:
         client = server.client
         upload(client, "kept", 1)
+        ok(train(client, "loans"), 201)
         # An upload takes a page for each of its two files and for its event, so each of them fails in turn.
         for pages in (0, 1, 2):
             with nearly_full(disk, server, pages):
@@ -126,7 +127,7 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(disk):
                     assert reason in problem(refusal, 503)["detail"]
                 assert ok(score(client, "kept"))["version"] == 1
         assert upload(client, "kept", 2) == 2
-        assert ok(train(client, "loans"), 201)["version"] == 1
+        assert ok(train(client, "loans"), 201)["version"] == 2
         client = server.restart().client
         for version in (1, 2):
             reply = ok(score(client, "kept", version=version))
