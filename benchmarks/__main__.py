@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import fitting, protocols, production, scoring, tables, training
+from benchmarks import fitting, production, protocols, scoring, tables, training
 from benchmarks.harness import BenchmarkError, Run, Subject, describe_machine
 
 SUBJECTS: dict[str, Subject] = {
