@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -103,6 +104,19 @@ class Options(BaseModel):
             raise InvalidInputError(message, "unknown_option")
         where = f"The option {name} is {quoted(given.get(name))}: " if name else "The options cannot be used as given: "
         raise InvalidInputError(f"{where}{why[:1].lower()}{why[1:]}.", "invalid_option")
+
+    @classmethod
+    def parse_again(cls, given: Mapping[str, Any]) -> Self:
+        """Check options that come with every request, and are mostly the last one's."""
+        if any(value.__hash__ is None for value in given.values()):
+            return cls.parse(given)
+        parsed: Self = _remembered(cls, **given)
+        return parsed
+
+
+@lru_cache(maxsize=64, typed=True)
+def _remembered(kind: type[Options], /, **given: Any) -> Any:
+    return kind.parse(given)
 
 
 class ReadOptions(Options):

@@ -56,10 +56,13 @@ class Settings(BaseSettings):
         return Limit(int(getattr(self, name)), f"LOGITD_{name.upper()}")
 
 
+_VARIABLES = [f"LOGITD_{name.upper()}" for name in Settings.model_fields]
+
+
 def read_settings(**flags: Any) -> Settings:
     """Read the environment. A flag that is not None wins over it."""
     given = tuple((name, value) for name, value in flags.items() if value is not None)
-    return _settings(given, tuple((name, os.environ[name]) for name in os.environ if name.startswith("LOGITD_")))
+    return _settings(given, tuple(map(os.environ.get, _VARIABLES)))
 
 
 @lru_cache(maxsize=8)

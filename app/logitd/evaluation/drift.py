@@ -57,7 +57,8 @@ def _shares(values: Array, edges: Array, weights: Array | None) -> Array:
 
 
 def _bins(columns: Array, weights: Array | None) -> list[Bins]:
-    ordered = np.sort(columns, axis=1)
+    ordered = columns.copy(order="C")
+    ordered.sort(axis=1)
     present = columns.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1)
     tenths = np.take_along_axis(ordered, present[:, None] * np.arange(1, _BINS) // _BINS, axis=1).tolist()
     described: list[Bins] = []

@@ -20,7 +20,8 @@ def chi_square_p(statistic: float, freedom: float) -> float:
 
 
 def correlation_p(r: Array, rows: float) -> Array:
-    """Return the two-sided p-values of Pearson's r."""
+    """Return the two-sided p-values of a matrix of Pearson's r."""
     from scipy.special import betainc
 
-    return np.asarray(betainc((rows - 2) / 2, 0.5, 1 - r**2))
+    upper = betainc((rows - 2) / 2, 0.5, 1 - r**2, out=np.zeros_like(r), where=~np.tri(len(r), dtype=bool))
+    return np.asarray(upper + upper.T)

@@ -227,7 +227,8 @@ def figure(value: float) -> Figure:
 
 def figures(values: Array) -> list[Figure]:
     """Keep each number only if it is finite."""
-    return [value if math.isfinite(value) else None for value in values.tolist()]
+    listed = values.tolist()
+    return listed if math.isfinite(sum(listed)) else [value if math.isfinite(value) else None for value in listed]
 
 
 def count(weight: float) -> int | float:

@@ -59,20 +59,35 @@ class Fit:
 
 
 def maximum_likelihood(
-    problem: Problem, penalty: Penalty, near: Fit | None = None, among: Indices | None = None
+    problem: Problem,
+    penalty: Penalty,
+    near: Fit | None = None,
+    among: Indices | None = None,
+    *,
+    only_scores: bool = False,
 ) -> Fit:
-    """Fit the positions `among`, beginning at `near`: a fit of much the same rows in the same layout."""
+    """Fit the positions `among`, beginning at `near`: a fit of much the same rows in the same layout.
+
+    A fit that `only_scores` held-out rows needs no standard errors, and is done if it settles within a few steps,
+    which under separation it cannot.
+    """
     separation = None if penalty else one_class_levels(problem, among)
     if separation is None:
         objective = Objective.of(problem, penalty, among)
         start = _warm_start(objective, near)
+        if only_scores and start is not None:
+            solution = rough_newton(objective, start, std_errors=0.01, most_iterations=5)
+            if solution.stop is Stop.CONVERGED:
+                return Fit(objective, solution)
         solution = _solve(objective, start)
         if start is not None and solution.stop is not Stop.CONVERGED:
             solution = _solve(objective, None)  # a far start can look like separation
         if solution.stop is not Stop.SEPARATED:
             return Fit(objective, solution.converged())
         separation = solution.separation or Separation(objective.free[1:], problem.weight)
-    return replace(maximum_likelihood(problem, SEPARATION_PENALTY, near, among), separation=separation)
+    return replace(
+        maximum_likelihood(problem, SEPARATION_PENALTY, near, among, only_scores=only_scores), separation=separation
+    )
 
 
 def _solve(objective: Objective, start: Start | None) -> Solution:
@@ -89,7 +104,7 @@ def penalty_path(problem: Problem, penalties: Iterable[Penalty]) -> Iterator[Arr
     start: tuple[Array, Array] | None = None
     for penalty in penalties:
         objective = Objective.of(problem, penalty)
-        solution = rough_newton(objective, start and Start(start[0], start[1] + objective.ridge))
+        solution = rough_newton(objective, start and Start(start[0], start[1] + objective.ridge), std_errors=0.3)
         if solution.stop is not Stop.CONVERGED:
             return
         yield Fit(objective, solution).theta

@@ -27,6 +27,8 @@ class Recipe:
     seed: int = 0
     sampled: bool = False
     """Whether the weights are sampling weights, so that their sum is no count of observations."""
+    only_scores: bool = False
+    """Whether the fit is only for scoring held-out rows."""
 
     def fit(self, problem: Problem, near: Fit | None = None, among: Indices | None = None) -> Fit:
         """Fit the positions `among`, by default all. `near` is a fit of much the same rows in the same layout."""
@@ -37,7 +39,9 @@ class Recipe:
                 return fisher(problem, problem.source.rows if self.sampled else problem.weight, among)
             case "perceptron":
                 return perceptron(problem, among)
-        exact = maximum_likelihood(problem, self.penalty, near, among)
+        exact = maximum_likelihood(
+            problem, self.penalty, near, among, only_scores=self.only_scores and self.solver == "newton"
+        )
         return exact if self.solver == "newton" else self._solve_again(exact)
 
     def _solve_again(self, exact: Fit) -> Fit:

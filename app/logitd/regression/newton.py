@@ -20,46 +20,56 @@ class Start(NamedTuple):
     """Where to begin, and a guess at the Hessian there."""
 
     coefficients: Array
-    curvature: Array | None
+    curvature: Array
 
 
 def newton(objective: Objective, start: Start | None = None) -> Solution:
-    """Minimise until the last step moves no row by more than about 1e-7, so its Hessian serves for the result."""
+    """Minimise until the last step moves no row by more than a millionth, so its Hessian serves for the result."""
     problem = objective.problem
     # The fewer rows a term rests on, the farther they move for the same gain.
-    tolerance = 5e-15 * problem.mean_weight * max(problem.thinnest_support, 2)
-    return _minimise(objective, start or _rough_start(objective), tolerance)
+    tolerance = 1e-13 * problem.mean_weight * max(problem.thinnest_support, 0.1)
+    return _minimise(objective, start or _rough_start(objective), tolerance, _MOST_ITERATIONS)
 
 
-def rough_newton(objective: Objective, start: Start | None) -> Solution:
-    """Come within a fraction of a standard error, without the proof: enough to compare penalties."""
-    return _minimise(objective, start or _rough_start(objective), 0.1 * objective.problem.mean_weight, prove=False)
+def rough_newton(
+    objective: Objective, start: Start | None, std_errors: float, most_iterations: int = _MOST_ITERATIONS
+) -> Solution:
+    """Stop after a step of so many standard errors, without the exact Hessian that would prove it."""
+    tolerance = std_errors**2 * objective.problem.mean_weight
+    return _minimise(objective, start or _rough_start(objective), tolerance, most_iterations, prove=False)
 
 
 def _rough_start(objective: Objective) -> Start:
     problem, sample = objective.problem, objective.eighth()
     if sample is not None:
-        solution = _minimise(sample, _rough_start(sample), tolerance=sample.problem.mean_weight)
+        # The sample's optimum is several standard errors from the whole's in any case.
+        solution = _minimise(
+            sample, _rough_start(sample), 2 * len(sample.free) * sample.problem.mean_weight, _MOST_ITERATIONS
+        )
         if solution.stop is Stop.CONVERGED:
             return Start(solution.coefficients, solution.hessian)
-    return Start(problem.base_rate()[objective.free], None)
+    # At the base rate all rows have the same variance, so the Hessian is known without a pass.
+    information = objective.restrict(problem.moments.gram) * problem.event_rate * (1 - problem.event_rate)
+    return Start(
+        problem.base_rate()[objective.free], information + objective.ridge if objective.penalty.l2 else information
+    )
 
 
-def _minimise(objective: Objective, start: Start, tolerance: float, *, prove: bool = True) -> Solution:
+def _minimise(
+    objective: Objective, start: Start, tolerance: float, most_iterations: int, *, prove: bool = True
+) -> Solution:
     problem = objective.problem
     always_exact = problem.source.rows * len(objective.free) ** 2 < _CHEAP_HESSIAN
     flat = max(1e-10 * problem.weight, tolerance)
     coefficients, guess = start
-    point = objective.at(coefficients, hessian=always_exact or guess is None)
+    point = objective.at(coefficients, hessian=always_exact)
     curvature = guess if point.hessian is None else point.hessian
-    assert curvature is not None
     previous, runaway_steps = math.inf, 0
 
     def stopped(stop: Stop, separation: Separation | None = None) -> Solution:
-        assert curvature is not None
         return Solution(stop, coefficients, iteration, point.value, curvature, separation)
 
-    for iteration in range(1, _MOST_ITERATIONS + 1):  # noqa: B007 - stopped() reads it
+    for iteration in range(1, most_iterations + 1):  # noqa: B007 - stopped() reads it
         exact = point.hessian is not None
         step, decrement = model_step(objective, coefficients, point.gradient, curvature)
         if exact and not decrement >= -flat:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from logitd.arrays import Array
+from logitd.arrays import Array, Indices
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, quoted
 from logitd.parallel import map_blocks, row_blocks
 from logitd.tables.evidence import Evidence
@@ -20,6 +20,25 @@ from logitd.tables.spelling import is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Table
 
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
+
+
+def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
+    """Return the distinct values, and each row's place among them. A null's is one past the last."""
+    if series.dtype in (pl.Categorical, pl.Enum):
+        values = series.drop_nulls().unique()
+        own = values.to_physical().to_numpy()
+        places = np.full(int(own.max(initial=0)) + 2, len(values))
+        places[own] = np.arange(len(values))
+        return values, places.take(series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy())
+    if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.String)) or series.dtype == pl.Float32:
+        series = series.cast(pl.String)
+    values = series.drop_nulls().unique()
+    if series.dtype == pl.String:
+        codes = series.cast(pl.Enum(values)).to_physical()
+    else:
+        values = values.sort()
+        codes = values.search_sorted(series).set(series.is_null(), None)
+    return values, codes.cast(pl.Int64).fill_null(len(values)).to_numpy()
 
 
 class FrameTable(Table):
@@ -98,19 +117,21 @@ class FrameTable(Table):
         )
 
     def numbers(self, columns: Sequence[int]) -> Array:
-        textual = [column for column in columns if not self._series(column).dtype.is_numeric()]
+        other = [column for column in columns if not isinstance(self.columns[column].dtype, pl.Float64)]
+        textual = [column for column in other if not self._series(column).dtype.is_numeric()]
         if faulty := [column for column in textual if self.numerals(column).words.len()]:
             raise self._not_numbers(faulty)
-        sources = [self.numerals(column).values if column in textual else self.columns[column] for column in columns]
-        frame = pl.DataFrame({str(at): source.cast(pl.Float64) for at, source in enumerate(sources)})
-        block = np.empty((self.height, len(columns)))
+        floats = {c: self.numerals(c).values if c in textual else self.columns[c].cast(pl.Float64) for c in other}
+        sources = [floats.get(column, self.columns[column]) for column in columns]
+        block, cuts = np.empty((self.height, len(columns))), row_blocks(self.height, 4 * len(columns))
 
         def fill(rows: slice) -> None:
             # Transposing a block in cache is several times faster than writing down each column.
-            block[rows] = frame[rows].to_numpy(order="fortran")
+            parts = (source.slice(rows.start, rows.stop - rows.start) for source in sources) if cuts[1:] else sources
+            block[rows] = np.array([part.to_numpy() for part in parts]).T
 
         if columns:
-            list(map_blocks(fill, row_blocks(self.height, 4 * len(columns))))
+            list(map_blocks(fill, cuts))
         return block
 
     def text(self, column: int) -> Text:
@@ -119,21 +140,14 @@ class FrameTable(Table):
         return self._texts[column]
 
     def _levels(self, series: pl.Series) -> Text:
-        if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.String)) or series.dtype == pl.Float32:
-            series = series.cast(pl.String)
-        values = series.drop_nulls().unique()
-        if series.dtype == pl.String:
-            codes = series.cast(pl.Enum(values)).to_physical()
-        else:
-            values = values.sort()
-            codes = values.search_sorted(series).set(series.is_null(), None)
+        values, codes = _factorised(series)
         levels = [level_text(value) for value in values.to_list()]
         spelt = [level for level in levels if level]
         if not self.typed_on_purpose and all(loose(level) in ("true", "false") for level in spelt):
             levels = [level and loose(level) for level in levels]
         elif (self.separator in ("\t", ";") or self.decimal == "comma") and all(map(_DECIMAL_COMMA.fullmatch, spelt)):
             levels = [level and level.replace(",", ".") for level in levels]
-        return Text([*levels, None], codes.cast(pl.Int64).fill_null(len(values)).to_numpy())
+        return Text([*levels, None], codes)
 
     def distinct(self, column: int) -> int:
         series = self.columns[column]

@@ -56,7 +56,7 @@ def parse_json(data: bytes, max_depth: int) -> Any:
             raise _too_deep(max_depth) from None
         raise InvalidInputError(f"The JSON is not valid: {error}.", "invalid_json") from None
     # The document and each of its rows account for one opening bracket; only the rest can add depth.
-    if len(data) > 2 * max_depth and _openers(data) - _row_count(document) >= max_depth:
+    if (openers := _openers(data)) >= max_depth and openers - _row_count(document) >= max_depth:
         _check_depth(document, max_depth)
     return document
 

@@ -25,6 +25,8 @@ def not_a_number(value: object) -> str:
 def read_records(records: Sequence[Any], wanted: Wanted) -> Rows:
     """Pick a model's columns out of dicts or lists."""
     if isinstance(records, np.ndarray):
+        if records.shape[1] == len(wanted.entries) == len(wanted.numbers) and wanted.entries == wanted.numbers:
+            return Rows(records.astype(np.float64, copy=False), ())
         return MatrixTable(records).select(wanted)
     try:
         return _read_regular(records, wanted)

@@ -68,7 +68,7 @@ def read_examples(plan: Plan, table: Table) -> Examples:
     if kept.all():
         return examples
     dropped = rows.take(np.flatnonzero(~kept))
-    gaps = np.isnan(dropped.numbers).any(axis=0).tolist()
+    gaps = [bool(np.isnan(column).any()) for column in dropped.numbers.T]
     gaps += [any(not (value or "").strip() for value in text.totals(None)) for text in dropped.texts]
     return replace(examples.take(np.flatnonzero(kept)), dropped_gaps=frozenset(compress(plan.wanted.used, gaps)))
 

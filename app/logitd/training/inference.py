@@ -17,6 +17,8 @@ from logitd.training.examples import Examples, Tally, encode, gather
 from logitd.training.fitting import Prepared
 from logitd.training.parts import Parts
 
+Kind = Literal["information", "robust", "cluster"]
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:
@@ -24,7 +26,7 @@ class Inference:
 
     covariance: Array | None
     """Of the mean log-odds and the coefficients, in the report's order."""
-    kind: Literal["information", "robust", "cluster"] | None
+    kind: Kind | None
     undefined: dict[str, str]
 
 
@@ -50,9 +52,10 @@ def infer(options: TrainOptions, prepared: Prepared, data: Parts[Examples], fit:
         if examples.groups.min() == examples.groups.max():
             raise InvalidInputError("All rows are in one group; groups needs at least two.", "invalid_option")
         meat = inference.cluster_meat(fit, encode(prepared.encoder, examples), examples.groups)
+    kind: Kind = "cluster" if options.groups is not None else "robust" if weighted else "information"
     order = np.append(0, prepared.schema.layout.order)
     covariance = inference.covariance(fit, meat).take(order, axis=0).take(order, axis=1)
-    return Inference(covariance, "cluster" if options.groups else "robust" if weighted else "information", undefined)
+    return Inference(covariance, kind, undefined)
 
 
 def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Inference, counts: Tally) -> FitReport:

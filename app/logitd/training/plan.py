@@ -50,7 +50,9 @@ def make_plan(table: Survey, options: TrainOptions, live: ModelRecord | None, se
     def find(option: str, names: Iterable[str] | None) -> list[int]:
         return require_names(names, table.names, option) if names else []
 
-    roles = {role: find(role, [name])[0] for role in ("weights", "groups") if (name := getattr(options, role))}
+    roles = {
+        role: find(role, [name])[0] for role in ("weights", "groups") if (name := getattr(options, role)) is not None
+    }
     ignored, categorical = find("ignore", options.ignore), find("categorical", options.categorical)
     roles["target"] = target = find_target(table, options.target, live, [*roles.values(), *ignored])
     if not table.has_header and options.target is None:

@@ -1,7 +1,7 @@
 """Scores every row with a model that never saw it: schema, penalty and coefficients are all learnt afresh."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -68,7 +68,7 @@ def validate(
     def run(fold: Fold) -> Rankings:
         rows = fold.side(tested=False)
         prepared = prepare(selection, rows)
-        recipe = choose_recipe(options, selection, rows, prepared.problem)
+        recipe = replace(choose_recipe(options, selection, rows, prepared.problem), only_scores=True)
         fit = recipe.fit(prepared.problem, near if prepared.is_laid_out_like(whole) else None)
         features = list(prepared.schema.own_names) if options.importance else []
         thetas = [fit.theta, *(without(feature, prepared, recipe, fit).theta for feature in features)]
