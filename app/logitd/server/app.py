@@ -9,15 +9,18 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.requests import empty_receive
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
+from logitd.errors import LogitdError
 from logitd.server import exports, inspection, logs, models, monitoring, releases, scoring, training
-from logitd.server.call import Call, Reply
+from logitd.server.call import Call, Headers, Reply
 from logitd.server.pages import add_pages
-from logitd.server.problems import crash, problem, problem_reply
+from logitd.server.problems import crash, problem, problem_of, problem_reply
 from logitd.server.protocols import invocations, v1, v2
-from logitd.server.routing import Route, Shortcuts
+from logitd.server.protocols.common import error_reply
+from logitd.server.routing import Route, Scoring, Shortcuts
 from logitd.server.service import Service
 from logitd.server.shared import Shared
 from logitd.settings import Settings
@@ -27,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 class App(FastAPI):
-    """FastAPI routes each scoring path once. Later calls to it go straight to the route, at a third of the cost."""
+    """FastAPI routes each scoring path once. Later calls to it go straight to the route."""
 
     def __init__(self, service: Service, groups: dict[str, list[Route]]) -> None:
         super().__init__(title="logitd", docs_url=None, redoc_url=None, lifespan=lambda _: service.running())
@@ -42,7 +45,7 @@ class App(FastAPI):
     def _add(self, route: Route) -> None:
         async def endpoint(request: Request) -> Response:
             reply = await self._answer(route, Call(request.scope, request.receive, request.path_params))
-            if route.scores and reply.status == 200:
+            if isinstance(route.handle, Scoring) and reply.status == 200:
                 if len(self._shortcuts) >= _MOST_SHORTCUTS:
                     self._shortcuts.clear()
                 self._shortcuts[request.scope["path"]] = (route, request.path_params)
@@ -62,12 +65,33 @@ class App(FastAPI):
 
     async def _answer(self, route: Route, call: Call) -> Reply:
         started = time.perf_counter()
-        request_id = call.headers.get(b"x-request-id", b"")[:128] or b"%s-%x" % (self._id_prefix, next(self._ids))
         try:
-            reply = await route.answer(self.service, call)
-        except Exception:
-            logs.log_crash(request_id.decode("latin-1"))
-            reply = route.refuse(crash())
+            return self._recorded(route, call, await route.answer(self.service, call), started)
+        except Exception as error:
+            return self._refused(route, call, error, started)
+
+    def answer_at_once(self, path: str, query: bytes, headers: Headers, body: bytes) -> Reply | None:
+        """Reply to a whole POST to a known scoring path, if that takes no waiting."""
+        if (shortcut := self._shortcuts.get(path)) is None:
+            return None
+        started, route = time.perf_counter(), shortcut[0]
+        call = Call({"headers": headers, "query_string": query}, empty_receive, shortcut[1])
+        try:
+            reply = route.answer_at_once(self.service, call, body)
+            return reply and self._recorded(route, call, reply, started)
+        except Exception as error:
+            return self._refused(route, call, error, started)
+
+    def _refused(self, route: Route, call: Call, error: Exception, started: float) -> Reply:
+        if isinstance(error, LogitdError):
+            return self._recorded(route, call, route.refuse(problem_of(error)), started)
+        reply = self._recorded(route, call, route.refuse(crash()), started)
+        logs.log_crash(reply.headers[-1][1].decode("latin-1"))
+        return reply
+
+    def _recorded(self, route: Route, call: Call, reply: Reply, started: float) -> Reply:
+        """Give a reply its request id, and count and log it."""
+        request_id = call.headers.get(b"x-request-id", b"")[:128] or b"%s-%x" % (self._id_prefix, next(self._ids))
         reply.headers.append((b"x-request-id", request_id))
         seconds = time.perf_counter() - started
         self.service.metrics.request(route.path, route.method, reply.status, seconds)
@@ -118,7 +142,8 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     code = "method_not_allowed" if error.status_code == 405 else "no_such_route"
     detail = f"There is no route {request.method} at this path; /docs lists the routes."
-    response = problem_reply(problem(error.status_code, detail, code)).response()
+    refuse = error_reply if request.scope["path"].startswith(("/v1/", "/v2/")) else problem_reply
+    response = refuse(problem(error.status_code, detail, code)).response()
     if error.status_code == 405:
         # Starlette names only the first route that it found at the path.
         alike = (route for route in request.app.routes if route.matches(request.scope)[0] is not Match.NONE)

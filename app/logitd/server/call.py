@@ -1,6 +1,7 @@
 """A request and a reply, as thin as ASGI allows: Starlette's own cost more than scoring a row does."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -11,6 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope
 
 from logitd.errors import InvalidInputError, quoted
+from logitd.options import VersionOptions
 
 Headers = list[tuple[bytes, bytes]]
 JSON = (b"content-type", b"application/json")
@@ -32,15 +34,23 @@ class Call:
 
     def query(self) -> dict[str, Any]:
         """Return the query. A list may be given in several pieces; anything else, only once."""
-        query: dict[str, Any] = {}
-        if text := self.scope["query_string"]:
-            for name, value in parse_qsl(text.decode(errors="replace"), keep_blank_values=True):
-                if query.get(name, value) != value and name not in _LISTS:
-                    raise InvalidInputError(
-                        f"The option {quoted(name)} is given twice; give it once.", "invalid_option"
-                    )
-                query[name] = f"{query[name]},{value}" if name in query and name in _LISTS else value
-        return query
+        text = self.scope["query_string"]
+        return dict(_parse_query(text)) if text else {}
+
+    def version(self) -> int | None:
+        """Return the version that the path or the query names."""
+        version = self.path.get("version") or (self.query().get("version") if self.scope["query_string"] else None)
+        return VersionOptions.parse_again({"version": version}).version if version else None
+
+
+@lru_cache(maxsize=64)
+def _parse_query(text: bytes) -> Mapping[str, str]:
+    query: dict[str, str] = {}
+    for name, value in parse_qsl(text.decode(errors="replace"), keep_blank_values=True):
+        if query.get(name, value) != value and name not in _LISTS:
+            raise InvalidInputError(f"The option {quoted(name)} is given twice; give it once.", "invalid_option")
+        query[name] = f"{query[name]},{value}" if name in query and name in _LISTS else value
+    return query
 
 
 class Reply(NamedTuple):

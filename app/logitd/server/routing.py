@@ -1,17 +1,36 @@
 """The table of routes: each with who may call it, and its description."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from logitd.errors import LogitdError
 from logitd.server.bodies import SMALL_BYTES
 from logitd.server.call import Call, Reply
 from logitd.server.describe import About
-from logitd.server.problems import Problem, problem_of, problem_reply
+from logitd.server.problems import Problem, problem_reply
+from logitd.server.served import Served
 from logitd.server.service import Service
 
 Handler = Callable[[Service, Call], Awaitable[Reply]]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A handler that scores a body which it holds in memory."""
+
+    quickly: Callable[[Service, Call, Served, bytes], Reply | None]
+    """Replies to a small body on the event loop, or gives None if that would hold up other callers."""
+    slowly: Callable[[Service, Call, Served, bytes], Reply]
+
+    async def __call__(self, service: Service, call: Call) -> Reply:
+        size = int(call.headers.get(b"content-length", service.score_limit.most))
+        async with service.bodies.room_for(size) if size > SMALL_BYTES else nullcontext():
+            body = await service.bodies.read(call, service.score_limit)
+            served = await service.served(call, call.version())
+            reply = self.quickly(service, call, served, body) if len(body) <= SMALL_BYTES else None
+            return reply or await service.off_loop(partial(self.slowly, service, call, served, body))
 
 
 @dataclass(frozen=True)
@@ -24,23 +43,26 @@ class Route:
     handle: Handler
     about: About
     refuse: Callable[[Problem], Reply] = problem_reply
-    scores: bool = False
-    """Whether it scores a body that it holds in memory."""
 
     async def answer(self, service: Service, call: Call) -> Reply:
-        """Check access and reply, in this route's own shape if something is wrong."""
-        try:
-            if self.access == "score":
-                service.access.score(call)
-            elif self.access == "admin":
-                service.access.admin(call)
-            size = int(call.headers.get(b"content-length", service.score_limit.most)) if self.scores else 0
-            if not SMALL_BYTES < size <= service.score_limit.most:
-                return await self.handle(service, call)
-            async with service.bodies.room_for(size):
-                return await self.handle(service, call)
-        except LogitdError as error:
-            return self.refuse(problem_of(error))
+        """Check access and reply."""
+        self._admit(service, call)
+        return await self.handle(service, call)
+
+    def answer_at_once(self, service: Service, call: Call, body: bytes) -> Reply | None:
+        """Reply to a call for the live version, if nothing has to be waited for."""
+        served = service.catalog.current(service.name(call))
+        if served is None or len(body) > min(SMALL_BYTES, service.score_limit.most):
+            return None
+        self._admit(service, call)
+        assert isinstance(self.handle, Scoring)
+        return self.handle.quickly(service, call, served, body) if call.version() in (None, served.version) else None
+
+    def _admit(self, service: Service, call: Call) -> None:
+        if self.access == "score":
+            service.access.score(call)
+        elif self.access == "admin":
+            service.access.admin(call)
 
 
 class Routes(list[Route]):
@@ -54,13 +76,12 @@ class Routes(list[Route]):
         about: About,
         *,
         refuse: Callable[[Problem], Reply] = problem_reply,
-        scores: bool = False,
     ) -> Callable[[Handler], Handler]:
         """Decorate a handler."""
 
         def register(handle: Handler) -> Handler:
             for path in (paths,) if isinstance(paths, str) else paths:
-                self.append(Route(method, path, access, handle, about, refuse, scores))
+                self.append(Route(method, path, access, handle, about, refuse))
             return handle
 
         return register

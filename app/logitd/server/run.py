@@ -9,6 +9,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import uvicorn
 
@@ -16,6 +17,7 @@ from logitd.errors import LogitdError
 from logitd.parallel import core_count
 from logitd.server import logs
 from logitd.server.app import create_app
+from logitd.server.express import ExpressProtocol
 from logitd.server.shared import Shared
 from logitd.server.supervisor import ENDINGS, LAST_RESORT_SECONDS, LOADED, STARTED, supervise
 from logitd.settings import Settings
@@ -67,6 +69,7 @@ class _Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            http=partial(ExpressProtocol, self._app.answer_at_once),  # type: ignore[arg-type]
             ws="none",
             # Longer than a load balancer's usual 60 s, so that it is the balancer that closes an idle connection.
             timeout_keep_alive=75,

@@ -10,11 +10,10 @@ from logitd.features.encoder import Findings
 from logitd.model.model import Explanation
 from logitd.options import ScoreOptions
 from logitd.server import formats, schemas
-from logitd.server.bodies import SMALL_BYTES
 from logitd.server.call import JSON, Call, Reply, encode
 from logitd.server.describe import About
 from logitd.server.forms import unpacked
-from logitd.server.routing import Routes, at_root_and_by_name
+from logitd.server.routing import Routes, Scoring, at_root_and_by_name
 from logitd.server.served import Served
 from logitd.server.service import Service
 from logitd.tables.json_text import Document, is_json, parse_json
@@ -29,23 +28,27 @@ _DEFAULTS = ScoreOptions()
 routes = Routes()
 
 
-async def _handle(action: Action, service: Service, call: Call) -> Reply:
-    body, query = await service.bodies.read(call, service.score_limit), call.query()
-    options = ScoreOptions.parse(query) if query else _DEFAULTS
-    media = formats.negotiate(call.headers.get(b"accept", b""))
-    scoring = _Scoring(action, await service.served(call, options.version), media, query, options)
-    if len(body) <= SMALL_BYTES and media == formats.JSON and action != "explain" and is_json(body):
-        try:
-            content = parse_json(body, service.settings.max_json_depth)
-        except InvalidInputError:
-            content = None  # perhaps JSON Lines
-        if type(content) is dict and ("features" in content or "instances" in content):
-            return scoring.of_json(content)
-    return await service.off_loop(partial(scoring.of_file, service, call.header(b"content-type"), body))
+def _quickly(action: Action, service: Service, call: Call, served: Served, body: bytes) -> Reply | None:
+    request = _Request.of(action, served, call)
+    if request.media != formats.JSON or action == "explain" or not is_json(body):
+        return None
+    try:
+        content = parse_json(body, service.settings.max_json_depth)
+    except InvalidInputError:
+        return None  # perhaps JSON Lines
+    return (
+        request.of_json(content)
+        if type(content) is dict and ("features" in content or "instances" in content)
+        else None
+    )
+
+
+def _slowly(action: Action, service: Service, call: Call, served: Served, body: bytes) -> Reply:
+    return _Request.of(action, served, call).of_file(service, call.header(b"content-type"), body)
 
 
 @dataclass(slots=True)
-class _Scoring:
+class _Request:
     """One request."""
 
     action: Action
@@ -53,6 +56,11 @@ class _Scoring:
     media: str
     query: dict[str, Any]
     options: ScoreOptions
+
+    @classmethod
+    def of(cls, action: Action, served: Served, call: Call) -> "_Request":
+        query, media = call.query(), formats.negotiate(call.headers.get(b"accept", b""))
+        return cls(action, served, media, query, ScoreOptions.parse_again(query) if query else _DEFAULTS)
 
     def of_json(self, content: Any) -> Reply:
         records, single = content, False
@@ -67,7 +75,7 @@ class _Scoring:
             if "version" in content:
                 raise InvalidInputError("The option version belongs in the query.", "invalid_option")
             if content:
-                self.options = ScoreOptions.parse(
+                self.options = ScoreOptions.parse_again(
                     self.query | {k: v for k, v in content.items() if v is not None or k not in self.query}
                 )
         if isinstance(records, dict | str) or not hasattr(records, "__len__"):
@@ -81,7 +89,7 @@ class _Scoring:
         # A single row of JSON Lines is told from a request by its line end.
         body += b"\n" * (any(name in content_type for name in ("ndjson", "jsonl")) and is_json(body))
         with unpacked(io.BytesIO(body), content_type, self.query) as (file, self.query):
-            self.options = options = ScoreOptions.parse(self.query)
+            self.options = options = ScoreOptions.parse_again(self.query)
             depth = service.settings.max_json_depth
             source = read_data(file, Reading(options, depth, service.score_limit, wanted, bool(options.keep)))
         if isinstance(source, Document):
@@ -145,7 +153,9 @@ class _Scoring:
 
 def _add(action: Action, summary: str, reply: Any) -> None:
     about = About(summary, {200: reply}, ScoreOptions, schemas.ScoringRequest, True, formats.TABLE_MEDIA)
-    routes.add("POST", at_root_and_by_name(action), "score", about, scores=True)(partial(_handle, action))
+    routes.add("POST", at_root_and_by_name(action), "score", about)(
+        Scoring(partial(_quickly, action), partial(_slowly, action))
+    )
 
 
 _add("predict_proba", "The probability of the positive class", schemas.Probabilities)

@@ -18,6 +18,7 @@ _MATRIX_START = re.compile(rb"\[\s*\[\s*[-\d]")
 _MATRIX_BYTES = 2048
 # A parser keeps buffers several times the size of the largest document that it has seen.
 _REUSED_PARSER_BYTES = 2**20
+_SQUARED, _FLESH = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}"\\'))
 _threads = threading.local()
 DATA_KEYS = ("features", "instances", "rows", "X")
 
@@ -55,8 +56,7 @@ def parse_json(data: bytes, max_depth: int) -> Any:
         if "recursion limit" in str(error):
             raise _too_deep(max_depth) from None
         raise InvalidInputError(f"The JSON is not valid: {error}.", "invalid_json") from None
-    # The document and each of its rows account for one opening bracket; only the rest can add depth.
-    if (openers := _openers(data)) >= max_depth and openers - _row_count(document) >= max_depth:
+    if not _is_surely_shallow(data, max_depth):
         _check_depth(document, max_depth)
     return document
 
@@ -68,18 +68,18 @@ def _too_deep(max_depth: int) -> InvalidInputError:
 
 
 def _openers(data: bytes) -> int:
-    if len(data) < _MATRIX_BYTES:
-        return data.count(b"[") + data.count(b"{")
     codes = np.frombuffer(data, np.uint8)
     # The two brackets differ in one bit.
     return sum(int(np.count_nonzero(codes[at : at + 2**16] | 0x20 == 0x7B)) for at in range(0, len(codes), 2**16))
 
 
-def _row_count(document: Any) -> int:
-    for value in document.values() if isinstance(document, dict) else [document]:
-        if type(value) is list and value and set(map(type, value)) <= {list, dict}:
-            return len(value)
-    return 0
+def _is_surely_shallow(data: bytes, max_depth: int) -> bool:
+    """Peel off the innermost brackets, level by level. A string that holds a bracket or an escape leaves a rest."""
+    skeleton = data.translate(_SQUARED, _FLESH).replace(b'""', b"")
+    for _ in range(max_depth):
+        if not (skeleton := skeleton.replace(b"[]", b"")):
+            return True
+    return False
 
 
 def _check_depth(document: Any, max_depth: int) -> None:

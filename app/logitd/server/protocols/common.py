@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ from typing_extensions import TypedDict
 from logitd.errors import InvalidInputError, Limit
 from logitd.features.encoder import Findings
 from logitd.notices import Notice
-from logitd.options import ProtocolOptions, VersionOptions
-from logitd.server.bodies import SMALL_BYTES
+from logitd.options import ProtocolOptions
 from logitd.server.call import Call, Headers, Reply, json_reply
 from logitd.server.formats import warnings_header
 from logitd.server.problems import Problem, problem_headers
+from logitd.server.routing import Scoring
 from logitd.server.served import Served
 from logitd.server.service import Service
 from logitd.tables.json_text import is_json, parse_json
@@ -44,12 +44,6 @@ def status_of(problem: Problem) -> int:
 def error_reply(problem: Problem) -> Reply:
     """Refuse as KServe, Triton and TensorFlow Serving do."""
     return json_reply({"error": problem["detail"]}, status_of(problem), problem_headers(problem))
-
-
-async def served_at(service: Service, call: Call) -> Served:
-    """Return the version that the path or the query names."""
-    version = call.path.get("version") or call.query().get("version")
-    return await service.served(call, VersionOptions.parse({"version": version}).version if version else None)
 
 
 @dataclass(slots=True)
@@ -111,7 +105,7 @@ class Exchange:
             if own is not None:
                 given |= as_parameters(own)
         known = given and {name: value for name, value in given.items() if _is_ours(name[:100])}
-        return ProtocolOptions.parse(known) if known else _DEFAULTS
+        return ProtocolOptions.parse_again(known) if known else _DEFAULTS
 
 
 def as_parameters(given: Any) -> dict[str, Any]:
@@ -129,19 +123,17 @@ def _is_ours(name: str) -> bool:
     return bool(get_close_matches(name.lower(), ProtocolOptions.model_fields, cutoff=0.85))
 
 
-async def answer(respond: Callable[[Exchange], Reply], service: Service, call: Call) -> Reply:
-    """Receive a body and let a protocol respond to it."""
-    body = await service.bodies.read(call, service.score_limit)
-    exchange = Exchange(service, call, await served_at(service, call), body)
-    if len(body) <= SMALL_BYTES and is_json(body):
-        return respond(exchange)
-    return await service.off_loop(partial(_respond_inflated, respond, exchange))
+def scoring_by(respond: Callable[[Exchange], Reply]) -> Scoring:
+    """Make the handler of a protocol's scoring route."""
 
+    def quickly(service: Service, call: Call, served: Served, body: bytes) -> Reply | None:
+        return respond(Exchange(service, call, served, body)) if is_json(body) else None
 
-def _respond_inflated(respond: Callable[[Exchange], Reply], exchange: Exchange) -> Reply:
-    if exchange.call.header(b"content-encoding").lower() in ("gzip", "deflate"):
-        exchange.body = _inflated(exchange.body, exchange.service.score_limit)
-    return respond(exchange)
+    def slowly(service: Service, call: Call, served: Served, body: bytes) -> Reply:
+        packed = call.header(b"content-encoding").lower() in ("gzip", "deflate")
+        return respond(Exchange(service, call, served, _inflated(body, service.score_limit) if packed else body))
+
+    return Scoring(quickly, slowly)
 
 
 def _inflated(body: bytes, limit: Limit) -> bytes:

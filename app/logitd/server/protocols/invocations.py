@@ -14,7 +14,7 @@ from logitd.server.call import Call, Reply, json_reply
 from logitd.server.describe import About
 from logitd.server.problems import Problem, problem_headers
 from logitd.server.protocols import vertex
-from logitd.server.protocols.common import Exchange, Scores, answer, status_of
+from logitd.server.protocols.common import Exchange, Scores, scoring_by, status_of
 from logitd.server.protocols.files import Lines, read_file
 from logitd.server.protocols.schemas import Instances, Predictions
 from logitd.server.protocols.shapes import named_rows, rows_of
@@ -110,7 +110,7 @@ def routes(settings: Settings) -> Routes:
     table.add("GET", "/version", "open", as_text("The version of logitd"), refuse=_refuse)(_version)
     for path in ("/invocations", "/models/{name}/invocations", settings.predict_route):
         if path and vertex.is_new("POST", path, table):
-            table.add("POST", path, "score", about, refuse=_refuse, scores=True)(partial(answer, _respond))
+            table.add("POST", path, "score", about, refuse=_refuse)(scoring_by(_respond))
     for path in ("/ping", "/health", settings.health_route):
         if path and vertex.is_new("GET", path, table):
             table.add("GET", path, "open", as_text("Whether the server is ready"), refuse=_refuse)(_ping)

@@ -7,7 +7,7 @@ from logitd.errors import InvalidInputError
 from logitd.options import ProtocolOptions
 from logitd.server.call import Call, Reply, json_reply
 from logitd.server.describe import About
-from logitd.server.protocols.common import Error, Exchange, answer, error_reply, served_at
+from logitd.server.protocols.common import Error, Exchange, error_reply, scoring_by
 from logitd.server.protocols.schemas import Instances, Predictions
 from logitd.server.protocols.shapes import rows_of
 from logitd.server.routing import Routes
@@ -36,8 +36,7 @@ routes.add(
     "score",
     About("Score rows", {200: Predictions}, ProtocolOptions, Instances, error=Error),
     refuse=error_reply,
-    scores=True,
-)(partial(answer, _respond))
+)(scoring_by(_respond))
 
 
 @routes.add("GET", "/v1/models", "score", _about("The models that are live"), refuse=error_reply)
@@ -48,6 +47,6 @@ async def _models(service: Service, call: Call) -> Reply:
 
 @routes.add("GET", _MODEL, "open", _about("Whether a model is ready"), refuse=error_reply)
 async def _status(service: Service, call: Call) -> Reply:
-    served = await served_at(service, call)
+    served = await service.served(call, call.version())
     status = {"version": str(served.version), "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
     return json_reply({"name": served.name, "ready": True, "model_version_status": [status]})

@@ -13,7 +13,7 @@ from logitd.errors import InvalidInputError, listed, quoted
 from logitd.options import ProtocolOptions
 from logitd.server.call import JSON, Call, Reply, encode, json_reply
 from logitd.server.describe import About
-from logitd.server.protocols.common import Error, Exchange, Scores, answer, as_parameters, error_reply, served_at
+from logitd.server.protocols.common import Error, Exchange, Scores, as_parameters, error_reply, scoring_by
 from logitd.server.protocols.schemas import InferenceReply, InferenceRequest
 from logitd.server.protocols.shapes import named_columns, records
 from logitd.server.protocols.tensors import Tensor, datatype_of, read_tensors, write_tensor
@@ -127,8 +127,7 @@ routes.add(
         Error,
     ),
     refuse=error_reply,
-    scores=True,
-)(partial(answer, _respond))
+)(scoring_by(_respond))
 
 
 @routes.add("GET", "/v2", "open", _about("The server's name and extensions"), refuse=error_reply)
@@ -151,12 +150,12 @@ async def _ready(service: Service, call: Call) -> Reply:
     "GET", tuple(f"{path}/ready" for path in _MODEL), "open", _about("Whether a model is ready"), refuse=error_reply
 )
 async def _model_ready(service: Service, call: Call) -> Reply:
-    return json_reply({"name": (await served_at(service, call)).name, "ready": True})
+    return json_reply({"name": (await service.served(call, call.version())).name, "ready": True})
 
 
 @routes.add("GET", _MODEL, "score", _about("A model's inputs and outputs"), refuse=error_reply)
 async def _metadata(service: Service, call: Call) -> Reply:
-    served = await served_at(service, call)
+    served = await service.served(call, call.version())
     schema, labels = served.model.schema, datatype_of(served.model.labels(np.zeros(1), 0.5))
     inputs = [(name, "BYTES" if name in schema.wanted.texts else "FP64", [-1, 1]) for name in schema.own_names]
     if len(schema.numbers) == len(schema.features):

@@ -7,7 +7,7 @@ from starlette.routing import compile_path
 from logitd.errors import InvalidInputError, quoted
 from logitd.server import exports, inspection, models, monitoring, releases, scoring, training
 from logitd.server.protocols import v1, v2
-from logitd.server.routing import Route
+from logitd.server.routing import Route, Scoring
 
 _NATIVE = (scoring, training, inspection, models, releases, exports, monitoring)
 
@@ -17,7 +17,7 @@ def is_new(method: str, path: str, own: Iterable[Route]) -> bool:
     protocols = [*own, *v1.routes, *v2.routes]
     for route in (*protocols, *(route for module in _NATIVE for route in module.routes)):
         if route.method == method and compile_path(route.path)[0].match(path):
-            if route.access == "open" or (route.scores and route in protocols):
+            if route.access == "open" or (isinstance(route.handle, Scoring) and route in protocols):
                 return False
             name, free = ("HEALTH_ROUTE", "/ping") if method == "GET" else ("PREDICT_ROUTE", "/invocations")
             raise InvalidInputError(
