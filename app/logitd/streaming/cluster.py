@@ -1,26 +1,30 @@
 """Shelves on a Dask cluster. Workers read and keep the rows; only θ and sums travel."""
 
+import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import distributed
 import numpy as np
 
-from logitd.errors import LogitdError, UnavailableError
+from logitd.errors import InvalidInputError, LogitdError, UnavailableError
 from logitd.parallel import single_threaded_blas
-from logitd.streaming.scattered import Result, Shelf, same
+from logitd.streaming.scattered import Reader, Result, Shelf, same
 
 _PATIENCE_SECONDS = 8
 _WORKERLESS_SECONDS = 60
-_GATHERED_AT_ONCE = 128
+_GATHERED_AT_ONCE = 32
 
 
 class LostRowsError(UnavailableError):
     """A worker died with rows that only the sender can give again."""
+
+    code = "cluster_failed"
 
 
 class _Bundle(list[Any]):
@@ -62,18 +66,20 @@ class ClusterShelf:
         futures = self._submit(work)
         while futures:
             batch, futures = futures[:_GATHERED_AT_ONCE], futures[_GATHERED_AT_ONCE:]
-            self._wait(batch)
+            for future in batch:
+                self._wait(future)
             for results in self.client.gather(batch):
                 yield from results
 
-    def _wait(self, futures: list[Any]) -> None:
-        """Dask would wait for ever for a worker to come back."""
-        for future in futures:
-            while not future.done():
-                try:
-                    future.exception(timeout=_PATIENCE_SECONDS)
-                except TimeoutError:
-                    _require_workers(self.client, _WORKERLESS_SECONDS)
+    def _wait(self, future: Any) -> None:
+        """Dask would wait for ever for a worker to come back, and report any fault rather than the table's first."""
+        while not future.done():
+            try:
+                future.exception(timeout=_PATIENCE_SECONDS)
+            except TimeoutError:
+                _require_workers(self.client, _WORKERLESS_SECONDS)
+        if future.status != "finished":
+            future.result()
 
     def kept(self, change: Callable[[Any], Any]) -> Shelf:
         # The scheduler remembers how each was made, and makes it again if its worker dies.
@@ -81,10 +87,12 @@ class ClusterShelf:
 
 
 def _require_workers(client: Any, seconds: float) -> None:
-    try:
-        client.wait_for_workers(1, timeout=seconds)
-    except TimeoutError:
-        raise UnavailableError("The Dask cluster has no workers; start some with dask worker.", "no_workers") from None
+    """Unlike `wait_for_workers`, this also gives up on a scheduler that has stopped answering."""
+    deadline = time.monotonic() + seconds
+    while not client.sync(client.scheduler.ncores, callback_timeout=_WORKERLESS_SECONDS):
+        if time.monotonic() > deadline:
+            raise UnavailableError("The Dask cluster has no workers; start some with dask worker.", "no_workers")
+        time.sleep(0.1)
 
 
 def current_client() -> Any:
@@ -96,48 +104,77 @@ def current_client() -> Any:
 
 
 @contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs, with tracebacks, the faults that become one-line errors here."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado", "asyncio")]
+    with ExitStack() as restore:
+        for logger in loggers:
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        yield
+
+
+@contextmanager
+def _own_client(address: str) -> Iterator[Any]:
+    with _quiet():
+        try:
+            client: Any = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, RuntimeError) as error:
+            message = f"Cannot reach the Dask scheduler at {address}: {_brief(error)}."
+            raise UnavailableError(message, "cluster_unreachable") from None
+        try:
+            yield client
+        finally:
+            with suppress(OSError):
+                client.close(timeout=2)
+
+
+def _brief(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:200].rstrip(".") or "it does not answer"
+
+
+@contextmanager
 def connected(cluster: Any) -> Iterator[Any]:
     """Give a client for a scheduler's address, or pass one through. What goes wrong there gets a plain message."""
-    try:
-        own = isinstance(cluster, str)
-        client: Any = distributed.Client(cluster, timeout=_PATIENCE_SECONDS, set_as_default=False) if own else cluster  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, RuntimeError) as error:
-        raise UnavailableError(
-            f"Cannot reach the Dask scheduler at {cluster}: {error}", "cluster_unreachable"
-        ) from None
-    try:
-        _require_workers(client, _PATIENCE_SECONDS / 2)
-        yield client
-    except (CancelledError, distributed.KilledWorker) as error:
-        raise LostRowsError(f"The Dask cluster lost part of the job: {str(error)[:200]}", "cluster_failed") from None
-    except ModuleNotFoundError as error:
-        raise LogitdError(
-            f"The Dask workers lack {error.name}; install the same logitd on each.", "cluster_failed"
-        ) from None
-    except (OSError, RuntimeError) as error:
-        raise UnavailableError(f"The Dask cluster failed: {str(error)[:200]}", "cluster_failed") from error
-    finally:
-        if own:
-            client.close()
+    with _own_client(cluster) if isinstance(cluster, str) else nullcontext(cluster) as client:
+        try:
+            _require_workers(client, _PATIENCE_SECONDS / 2)
+            yield client
+        except LogitdError as error:
+            if error.code != "unreadable_file":
+                raise
+            raise InvalidInputError(f"{error} Each Dask worker must find it at that path.", error.code) from None
+        except ModuleNotFoundError as error:
+            message = f"The Dask workers lack {error.name}; install the same logitd on each."
+            raise LogitdError(message, "cluster_failed") from None
+        except Exception as error:
+            if client.status != "running":
+                message = "The Dask scheduler went away during the fit; start it, and train again."
+                raise UnavailableError(message, "cluster_failed") from None
+            if isinstance(error, CancelledError | distributed.KilledWorker):
+                raise LostRowsError(f"The Dask cluster lost part of the job: {_brief(error)}.") from None
+            if isinstance(error, OSError | RuntimeError):
+                raise UnavailableError(f"The Dask cluster failed: {_brief(error)}.", "cluster_failed") from error
+            raise
 
 
-def read_on_workers(client: Any, readers: list[Callable[[], Iterator[Any]]], *, again: bool) -> Shelf:
+def read_on_workers(client: Any, readers: Sequence[Reader], *, again: bool) -> Shelf:
     """Have the workers read. Unless reading `again` is cheap, they keep what they read."""
-    shelf = ClusterShelf(client, readers)
+    shelf = ClusterShelf(client, list(readers))
     return shelf if again else shelf.kept(same)
 
 
-def send_to_workers(client: Any, items: Iterable[Any]) -> Shelf:
+def send_to_workers(client: Any, readers: Sequence[Reader]) -> Shelf:
     """Deal out what only this process can read."""
     bundles = []
-    for number, item in enumerate(items):
+    for number, item in enumerate(item for read in readers for item in read()):
+        # Left to itself, Dask gives every lone item to the same worker.
         workers = sorted(client.nthreads())
-        bundles += client.scatter(
-            [_Bundle([item])], workers=[workers[number % len(workers)]] if workers else None, hash=False
-        )
+        turn = [workers[number % len(workers)]] if workers else None
+        bundles += client.scatter([_Bundle([item])], workers=turn, hash=False)
     return ClusterShelf(client, bundles)
 
 
-def adopt_partitions(client: Any, partitions: list[Any], readers: list[Callable[[Any], Iterable[Any]]]) -> Shelf:
+def adopt_partitions(client: Any, partitions: list[Any], readers: Sequence[Callable[[Any], Iterable[Any]]]) -> Shelf:
     """Read each partition of a Dask frame on the worker that computes it."""
     return ClusterShelf(client, list(client.map(_read, readers, client.compute(partitions), pure=False, key="logitd")))

@@ -14,8 +14,7 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
-from logitd.errors import StoreError
-from logitd.streaming.scattered import Result, Shelf, same
+from logitd.streaming.scattered import Reader, Result, Shelf, same
 
 Loader = Callable[[], Any]
 _ALIGNMENT = 64
@@ -66,20 +65,15 @@ class _Scratch:
         with self._lock:
             offset, self._end = self._end, self._end + _padded(starts[-1], mmap.ALLOCATIONGRANULARITY)
         spans = [(start, start + len(buffer)) for start, buffer in zip(starts, buffers, strict=False)]
-        try:
-            for (start, _), buffer in zip(spans, buffers, strict=True):
-                written = 0
-                while written < len(buffer):
-                    written += os.pwrite(self._file.fileno(), buffer[written:], offset + start + written)
-        except OSError as error:
-            raise StoreError(f"The rows cannot be kept in TMPDIR: {error.strerror}; give it more room.") from error
+        for (start, _), buffer in zip(spans, buffers, strict=True):
+            written = 0
+            while written < len(buffer):
+                written += os.pwrite(self._file.fileno(), buffer[written:], offset + start + written)
         return lambda: self._get(offset, spans)
 
     def _get(self, offset: int, spans: Sequence[tuple[int, int]]) -> Any:
-        size, flags = (
-            max(end for start, end in spans if end > start),
-            mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0),
-        )
+        size = max(end for start, end in spans if end > start)
+        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
         mapped = memoryview(mmap.mmap(self._file.fileno(), size, flags, mmap.PROT_READ, offset=offset))
         skeleton, *arrays = (mapped[start:end] for start, end in spans)
         return pickle.loads(skeleton, buffers=arrays)
@@ -89,7 +83,7 @@ def _padded(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def read_locally(readers: Sequence[Callable[[], Iterator[Any]]], threads: int, *, again: bool) -> Shelf:
+def read_locally(readers: Sequence[Reader], threads: int, *, again: bool) -> Shelf:
     """Shelve what the readers give. If each gives one item and can be asked `again` cheaply, nothing is kept."""
     if again:
         return LocalShelf(lambda: (partial(_only_item, read) for read in readers), threads)
@@ -97,6 +91,6 @@ def read_locally(readers: Sequence[Callable[[], Iterator[Any]]], threads: int, *
     return LocalShelf(lambda: (partial(same, item) for item in items), threads).kept(same)
 
 
-def _only_item(read: Callable[[], Iterator[Any]]) -> Any:
+def _only_item(read: Reader) -> Any:
     (item,) = read()
     return item

@@ -1,16 +1,24 @@
 """Fits a table whose pieces are on a shelf."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
 
+from logitd.arrays import Indices
 from logitd.errors import InvalidCellsError, InvalidInputError, quoted
 from logitd.features.kinds import UnusedFeature
 from logitd.model.model import Model
 from logitd.options import TrainOptions
 from logitd.parallel import single_threaded_blas
+from logitd.streaming.aligned import AlignedTable, Outline
+from logitd.streaming.facts import look_at
 from logitd.streaming.scattered import Scattered, Shelf
-from logitd.streaming.survey import Atlas, MergedSurvey, look_at
-from logitd.streaming.units import Piece, aligned
+from logitd.streaming.survey import MergedSurvey
+from logitd.streaming.units import Piece
+from logitd.tables.spelling import loose
 from logitd.training.examples import Examples, read_examples
 from logitd.training.pipeline import Context, fit_parts
 from logitd.training.plan import Plan, make_plan
@@ -37,16 +45,21 @@ def refuse_whole_table_options(options: TrainOptions, why: str) -> None:
         raise InvalidInputError(f"{why}, which rules out {' and '.join(names)}; leave that out.", "needs_memory")
 
 
-def fit_shelf(pieces: Shelf, options: TrainOptions, context: Context, budget: int) -> Model:
+def fit_shelf(shelve: Callable[[], Shelf], options: TrainOptions, context: Context, budget: int) -> Model:
     """Survey the pieces, decode them once, and fit."""
-    atlas = Atlas()
-    with atlas.naming_files(), single_threaded_blas():
-        survey = MergedSurvey(pieces.each(look_at), atlas)
+    pieces = shelve()
+    survey = MergedSurvey(pieces.each(partial(look_at, frozenset(map(loose, options.categorical)))))
+    with survey.atlas.naming_files(), single_threaded_blas():
         plan = _without_endless_text(make_plan(survey, options, context.live, context.settings), survey, budget)
         context.progress("decoding", 0.1)
-        examples = pieces.kept(partial(_examples, plan, atlas.names, atlas.first_rows))
+        decoded = pieces.kept(partial(_decode, plan, survey.outline(), survey.atlas.first_rows))
         del pieces  # which frees what it kept
-        return fit_parts(survey, plan, Scattered(examples), options, context)
+        try:
+            return fit_parts(survey, plan, Scattered(decoded, (attrgetter("examples"),)), options, context)
+        except InvalidCellsError as error:
+            if rows := [cell.row for cell in error.cells if cell.row is not None and not cell.line]:
+                error.add_lines(dict(chain.from_iterable(decoded.each(partial(_lines_of, rows)))).get)
+            raise
 
 
 def _without_endless_text(plan: Plan, survey: MergedSurvey, budget: int) -> Plan:
@@ -68,13 +81,20 @@ def _without_endless_text(plan: Plan, survey: MergedSurvey, budget: int) -> Plan
     return replace(plan, texts=texts, unused=unused)
 
 
-def _examples(plan: Plan, names: list[str], first_rows: dict[tuple[int, int], int], piece: Piece) -> Examples | None:
+class _Decoded(NamedTuple):
+    examples: Examples
+    lines: Indices | None
+    """Kept with the rows, since a fault such as the log of a negative number shows only later."""
+
+
+def _decode(plan: Plan, outline: Outline, first_rows: dict[tuple[int, int], int], piece: Piece) -> _Decoded | None:
     if not piece.table.height:
         return None
-    table, first_row = aligned(piece.table, names), first_rows[piece.key]
-    try:
-        with table.naming_lines():
-            return replace(read_examples(plan, table), first_row=first_row)
-    except InvalidCellsError as error:
-        error.renumber(first_row.__add__)
-        raise
+    table, first_row = AlignedTable(piece.table, outline, plan.names), first_rows[piece.key]
+    with table.naming_rows(first_row):
+        return _Decoded(replace(read_examples(plan, table), first_row=first_row), table.lines)
+
+
+def _lines_of(rows: list[int], part: _Decoded) -> list[tuple[int, int]]:
+    first, lines = part.examples.first_row, () if part.lines is None else part.lines
+    return [(row, int(lines[row - first])) for row in rows if 0 <= row - first < len(lines)]

@@ -12,6 +12,7 @@ from logitd.regression.blocks import Block, MemorySource, Source, Sum
 from logitd.training.parts import Changed, Part, Parts
 
 Result = TypeVar("Result")
+Reader = Callable[[], Iterator[Any]]
 
 
 class Shelf(Protocol):

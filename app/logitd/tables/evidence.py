@@ -35,15 +35,19 @@ class Evidence:
     """Whether its type or its leading zeros say so."""
     quoted: bool = False
     """Whether its source chose to make it text."""
+    measured: bool = False
+    """Whether it has numbers that are no dates. Those of a piece can all look like dates when the column's do not."""
 
     @classmethod
     def of(cls, column: pl.Series, numerals: Callable[[], Numerals], *, typed_on_purpose: bool) -> "Evidence":
         """Look at a column."""
         cells = column.count()
-        if not cells or holds_dates(column):
-            return cls(cells, dates=cells)
-        if column.dtype.is_numeric():
-            return cls(cells, numbers=cells, values=frozenset(few_values(column, _FEW_CODES).cast(pl.Float64)))
+        dates = cells if cells and holds_dates(column) else 0
+        if cells and column.dtype.is_numeric():
+            values = frozenset(few_values(column, _FEW_CODES).cast(pl.Float64))
+            return cls(cells, dates, numbers=cells, values=values, measured=not dates)
+        if dates or not cells:
+            return cls(cells, dates)
         if column.dtype != pl.String:
             return cls(cells, categorical=True)
         tried = numerals()
@@ -69,6 +73,7 @@ class Evidence:
             self.spellings if len(self.spellings) > _FEW_WORDS else self.spellings | other.spellings,
             self.categorical or other.categorical,
             self.quoted or other.quoted,
+            self.measured or other.measured,
         )
 
     @property
@@ -82,7 +87,7 @@ class Evidence:
     @property
     def kind(self) -> Kind:
         """The type."""
-        if self.dates and self.dates >= 0.9 * (self.cells - self.missing_signs):
+        if self.dates and not self.measured and self.dates >= 0.9 * (self.cells - self.missing_signs):
             return "date"
         if self.categorical or self.words or (self.missing_signs and not self.numbers):
             return "category"

@@ -1,0 +1,97 @@
+"""What one piece shows about its columns, in a form that adds up over pieces."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from logitd.errors import InvalidCellsError
+from logitd.notices import Notice
+from logitd.streaming.units import Piece
+from logitd.tables.evidence import Evidence, few_values
+from logitd.tables.frame import FrameTable
+from logitd.tables.spelling import loose
+from logitd.tables.table import Label
+
+COUNTED_VALUES = 128
+"""Enough to tell an identifier, which has over 100 values, and to list an outcome's."""
+_LABELLED_VALUES = 20
+_SKETCHED_HASHES = 4096
+
+
+@dataclass
+class ColumnFacts:
+    """One column. It can take in another piece's."""
+
+    evidence: Evidence = field(default_factory=Evidence)
+    totals: Counter[str | None] = field(default_factory=Counter)
+    """Exact up to `COUNTED_VALUES` values."""
+    labels: dict[str, Label] = field(default_factory=dict)
+    hashes: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """The smallest of its levels', from whose size the number of levels follows."""
+    unreadable: InvalidCellsError | None = None
+    strays: InvalidCellsError | None = None
+
+    def absorb(self, other: "ColumnFacts", first_row: int) -> None:
+        """Add a later piece, which begins at `first_row`."""
+        self.evidence += other.evidence
+        if len(self.totals) <= COUNTED_VALUES:
+            self.totals += other.totals
+            # A label that is text in any piece is text.
+            self.labels = other.labels | self.labels | {k: v for k, v in other.labels.items() if isinstance(v, str)}
+        self.hashes = np.union1d(self.hashes, other.hashes)[:_SKETCHED_HASHES]
+        for error in filter(None, (other.unreadable, other.strays)):
+            error.renumber(first_row.__add__)
+        if self.strays and other.strays:
+            self.strays = InvalidCellsError(self.strays.cells + other.strays.cells, self.strays.code)
+        self.unreadable, self.strays = self.unreadable or other.unreadable, self.strays or other.strays
+
+    def distinct(self) -> int:
+        """Count the values: exactly if they are few, and to about 2% if they are levels."""
+        if len(self.hashes) == _SKETCHED_HASHES:
+            return min(round((_SKETCHED_HASHES - 1) * 2.0**64 / float(self.hashes[-1])), self.evidence.cells)
+        return max(len(self.hashes), sum(value is not None for value in self.totals))
+
+
+class PieceFacts(NamedTuple):
+    """One piece, without its rows."""
+
+    key: tuple[int, int]
+    file: str
+    height: int
+    names: list[str]
+    has_header: bool
+    notices: list[Notice]
+    columns: list[ColumnFacts]
+
+
+def look_at(categorical: frozenset[str], piece: Piece) -> PieceFacts:
+    """Gather a piece's facts. The columns in `categorical` are levels whatever they hold."""
+    table = piece.table
+    columns = [_column_facts(table, at, loose(name) in categorical) for at, name in enumerate(table.names)]
+    return PieceFacts(piece.key, piece.file, table.height, table.names, table.has_header, table.notices, columns)
+
+
+def _column_facts(table: FrameTable, column: int, is_categorical: bool) -> ColumnFacts:
+    facts, series = ColumnFacts(), table.columns[column]
+    try:
+        with table.naming_lines():
+            facts.evidence = table.evidence(column)
+    except InvalidCellsError as error:
+        facts.unreadable, facts.evidence = error, Evidence(table.height, categorical=True)
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        return facts
+    if facts.evidence.words:
+        facts.strays = table.stray_words(column)
+        facts.strays.add_lines(table.line_of)
+    few = few_values(series, COUNTED_VALUES)
+    facts.totals = Counter(table.totals(column) if len(few) <= COUNTED_VALUES else type(table)([few], None).totals(0))
+    if len(few) <= _LABELLED_VALUES:
+        facts.labels = {value: table.label(column, value) for value in facts.totals if value}
+    if is_categorical or facts.evidence.kind == "category":
+        hashes = series.drop_nulls().unique().cast(pl.String).hash().bottom_k(_SKETCHED_HASHES)
+        facts.hashes = hashes.sort().to_numpy()
+    return facts
