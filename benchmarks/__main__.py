@@ -1,15 +1,34 @@
-"""Run benchmarks: `uv run --group bench python -m benchmarks [NAME ...] [--quick] [--seed N]`."""
+"""Run benchmarks: `uv run --group bench python -m benchmarks [NAME ...] [--quick] [--seed N] [--write]`."""
 
 import argparse
 import sys
+import time
+import traceback
 
-from benchmarks import fitting, production, protocols, scoring, tables, training
-from benchmarks.harness import BenchmarkError, Run, Subject, describe_machine
+from benchmarks import (
+    fitting,
+    footprint,
+    growth,
+    latency,
+    page,
+    production,
+    protocols,
+    report,
+    scoring,
+    tables,
+    training,
+    tuning,
+)
+from benchmarks.harness import BenchmarkError, Run, Subject
 
 SUBJECTS: dict[str, Subject] = {
     "scoring": scoring.compare,
+    "latency": latency.compare,
+    "footprint": footprint.compare,
     "protocols": protocols.compare,
     "fitting": fitting.compare,
+    "tuning": tuning.compare,
+    "growth": growth.compare,
     "training": training.compare,
     "production": production.compare,
     "tables": tables.compare,
@@ -17,21 +36,39 @@ SUBJECTS: dict[str, Subject] = {
 
 
 def main() -> None:
-    """Print a Markdown table for each comparison."""
+    """Print a Markdown table for each subject."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure logitd beside its peers.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(SUBJECTS)}; by default all")
-    parser.add_argument("--quick", action="store_true", help="small sizes: tries the harness, measures nothing")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--quick", action="store_true", help="small sizes: tries the harness, measures nothing")
+    mode.add_argument("--write", action="store_true", help="rewrite the figures in docs/performance.md")
     parser.add_argument("--seed", type=int, default=0, help="the seed of the data")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in SUBJECTS]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
-    print(describe_machine(), flush=True)
+    run = Run(arguments.quick, arguments.seed)
+    if failed := [name for name in arguments.names or SUBJECTS if not _measure(name, run, write=arguments.write)]:
+        sys.exit(f"Failed: {', '.join(failed)}.")
+
+
+def _measure(name: str, run: Run, *, write: bool) -> bool:
+    """Run a subject, and say whether it finished. If not, what it measured is printed but not written."""
+    results, finished, started = [], False, time.monotonic()
     try:
-        for name in arguments.names or SUBJECTS:
-            for comparison in SUBJECTS[name](Run(arguments.quick, arguments.seed)):
-                print(f"\n{comparison.markdown()}", flush=True)
+        for result in SUBJECTS[name](run):
+            results.append(result)
+            print(f"{name}, {time.monotonic() - started:.0f} s: {report.progress(result)}", file=sys.stderr)
+        finished = True
     except BenchmarkError as error:
-        sys.exit(str(error))
+        print(f"{name} failed: {error}", file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    if results:
+        figures = report.markdown(results, run)
+        print(f"\n## {name}\n\n{figures}\n", flush=True)
+        if write and finished:
+            page.rewrite(name, figures)
+    return finished
 
 
 if __name__ == "__main__":

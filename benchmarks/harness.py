@@ -1,13 +1,10 @@
-"""What every benchmark shares: taking turns, checking answers, and the table of ratios."""
+"""What every benchmark shares: taking turns, time limits, checking answers, and the forms of a result."""
 
-import os
-import platform
-import re
+import math
+import signal
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
 from statistics import median
 from typing import Literal
 
@@ -15,9 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 OURS = "logitd"
-_PACKAGES = ("logitd", "numpy", "scikit-learn", "fastapi", "uvicorn", "onnxruntime")
+FLOOR = "Floor: "
+Unit = Literal["seconds", "requests/s", "MB"]
+Measure = Callable[[], float]
+Samples = dict[str, list[float]]
 # BLAS threads spin for a while after a call, and would take cores from whoever is timed next.
-_SETTLING_SECONDS = 0.3
+_SETTLING_SECONDS = 0.2
+_CLOSE_BEHIND = 1.5
 
 
 class BenchmarkError(Exception):
@@ -34,38 +35,72 @@ class Run:
     @property
     def rounds(self) -> int:
         """How many times each contender is measured."""
-        return 1 if self.quick else 5
+        return 1 if self.quick else 3
+
+    @property
+    def load_seconds(self) -> int:
+        """How long a server is loaded in one round."""
+        return 1 if self.quick else 2
+
+
+class Over(float):
+    """The seconds after which a contender was stopped."""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A target: to be so many times as good as the best peer, or as the best of those named."""
+
+    ratio: float
+    over: str = ""
+    among: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """A target: to stay under a figure."""
+
+    figure: float
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each contender's measurements of one piece of work."""
+    """Each contender's measurements of one piece of work. A name that starts with `OURS` or `FLOOR` is no peer's."""
 
     title: str
-    unit: Literal["seconds", "requests/s"]
+    unit: Unit
     samples: Mapping[str, list[float]]
     checked: str
-
-    def markdown(self) -> str:
-        """Show medians and ranges, and how many times as fast as each contender logitd is."""
-        style = ".3g" if self.unit == "seconds" else ",.0f"
-        lines = [f"### {self.title}", "", f"| | Median, {self.unit} | Range | logitd's speed against it |"]
-        lines.append("| --- | ---: | ---: | ---: |")
-        for name, values in self.samples.items():
-            ratio = median(values) / median(self.samples[OURS])
-            speed = "" if name == OURS else f"{ratio if self.unit == 'seconds' else 1 / ratio:.2f}×"
-            lines.append(
-                f"| {name} | {median(values):{style}} | {min(values):{style}}–{max(values):{style}} | {speed} |"
-            )
-        return "\n".join([*lines, "", f"Checked: {self.checked}"])
+    targets: Sequence[Lead | Ceiling] = ()
 
 
-Subject = Callable[[Run], Iterator[Comparison]]
+@dataclass(frozen=True)
+class Figures:
+    """Measurements that are no race between contenders."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+    """The headings first."""
+    checked: str
 
 
-def in_turns(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+Subject = Callable[[Run], Iterator[Comparison | Figures]]
+
+
+def cost(values: list[float], unit: Unit) -> float:
+    """Return the median on a scale where less is better."""
+    return 1 / median(values) if unit == "requests/s" else median(values)
+
+
+def ranked_peers(samples: Mapping[str, list[float]], unit: Unit) -> list[str]:
+    """Name the peers, the best first and those that were stopped last."""
+    peers = [name for name in samples if not name.startswith((OURS, FLOOR))]
+    return sorted(peers, key=lambda name: (isinstance(samples[name][0], Over), cost(samples[name], unit)))
+
+
+def in_turns(measures: Mapping[str, Measure], rounds: int) -> Samples:
     """Measure the contenders in turn, so that a slow spell of the machine falls on all of them."""
-    samples: dict[str, list[float]] = {name: [] for name in measures}
+    samples: Samples = {name: [] for name in measures}
     for _ in range(rounds):
         for name, measure in measures.items():
             time.sleep(_SETTLING_SECONDS)
@@ -73,15 +108,49 @@ def in_turns(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[s
     return samples
 
 
-def timed(work: Callable[[], object]) -> Callable[[], float]:
-    """Turn work into a measure of its seconds."""
+def race(measures: Mapping[str, Measure], rounds: int, unit: Unit, first: Samples | None = None) -> Samples:
+    """Take turns, but measure only once a peer that is far behind the best. `first` holds first rounds already run."""
+    first = first or {}
+    samples = in_turns({name: measure for name, measure in measures.items() if name not in first}, 1) | first
+    peers = ranked_peers(samples, unit)
+    cut = _CLOSE_BEHIND * cost(samples[peers[0]], unit)
+    out = [name for name in peers if isinstance(samples[name][0], Over) or cost(samples[name], unit) > cut]
+    later = in_turns({name: measure for name, measure in measures.items() if name not in out}, rounds - 1)
+    return {name: values + later.get(name, []) for name, values in samples.items()}
+
+
+def timed(work: Callable[[], object], at_least: float = 0) -> Measure:
+    """Turn work into a measure of its seconds. Brief work is repeated for `at_least` seconds."""
 
     def measure() -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
+        started, calls = time.perf_counter(), 0
+        while not calls or time.perf_counter() - started < at_least:
+            work()
+            calls += 1
+        return (time.perf_counter() - started) / calls
 
     return measure
+
+
+class _Expired(BaseException):
+    """No `Exception`, which a peer might catch."""
+
+
+def within(limit: float, measure: Measure) -> float:
+    """Measure seconds, or give up after `limit` of them. A call into compiled code is finished first."""
+
+    def expire(*_: object) -> None:
+        raise _Expired
+
+    previous = signal.signal(signal.SIGALRM, expire)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, limit if math.isfinite(limit) else 0)
+        return measure()
+    except _Expired:
+        return Over(limit)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
 
 
 def require_close(what: str, found: ArrayLike, expected: ArrayLike, tolerance: float) -> None:
@@ -89,12 +158,3 @@ def require_close(what: str, found: ArrayLike, expected: ArrayLike, tolerance: f
     gap = np.abs(np.subtract(found, expected)).max()
     if not gap <= tolerance:
         raise BenchmarkError(f"{what} is off by {gap:.3g}, more than {tolerance:g}.")
-
-
-def describe_machine() -> str:
-    """Name the hardware and the versions that the figures belong to."""
-    cpu_info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", cpu_info.read_text()) if cpu_info.exists() else None
-    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
-    processor = named[1] if named else platform.machine()
-    return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}; {packages}"

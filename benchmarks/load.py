@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 import httpx
@@ -12,6 +13,7 @@ from benchmarks.harness import BenchmarkError
 from benchmarks.servers import pinned
 
 CONNECTIONS = 16
+JSON = {"Content-Type": "application/json"}
 _SCRIPT = Path(__file__).with_name("post.lua")
 
 
@@ -25,9 +27,12 @@ def two_cores() -> tuple[int, int]:
     return first, others[-1]
 
 
-def requests_per_second(url: httpx.URL, body: Path, seconds: int, core: int) -> float:
-    """Post a file of JSON again and again. One failed request fails the benchmark."""
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", str(_SCRIPT), str(url), "--", str(body)]
+def requests_per_second(
+    url: httpx.URL, body: Path, seconds: int, core: int, headers: Mapping[str, str] = JSON
+) -> float:
+    """Post a file again and again. One failed request fails the benchmark."""
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "30s", "-s", str(_SCRIPT)]
+    command += [*(f"-H{name}: {value}" for name, value in headers.items()), str(url), "--", str(body)]
     output = subprocess.run(pinned(command, core), capture_output=True, text=True, check=True).stdout
     summary = json.loads(output.splitlines()[-1])
     if summary["failures"] or not summary["requests"]:

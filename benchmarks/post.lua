@@ -1,8 +1,7 @@
--- For wrk: posts the JSON file named by its argument, and ends its output with a line of JSON.
+-- For wrk: posts the file named by its argument, and ends its output with a line of JSON.
 
 function init(arguments)
   wrk.method = "POST"
-  wrk.headers["Content-Type"] = "application/json"
   wrk.body = assert(io.open(arguments[1], "rb")):read("*a")
 end
 

@@ -3,15 +3,13 @@
 import json
 import os
 import re
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,30 +19,15 @@ import polars as pl
 
 import logitd
 from benchmarks.data import column_names, correlated
-from benchmarks.harness import OURS, BenchmarkError, Comparison, Run, in_turns, require_close
+from benchmarks.harness import OURS, BenchmarkError, Comparison, Figures, Run, in_turns, require_close
 from benchmarks.load import CONNECTIONS, requests_per_second, two_cores
-from benchmarks.servers import logitd_command, pinned, serving
+from benchmarks.open_loop import steady_load
+from benchmarks.servers import children, logitd_command, pinned, resident_mb, running, serving
 
 COLUMNS = 30
 _PATH = "/models/default/predict_proba"
 _PROBES_PER_SECOND = 200
 _LATENCY_HEADINGS = ("", "Requests", "Median, ms", "p99, ms", "Longest, ms")
-
-
-@dataclass(frozen=True)
-class Figures:
-    """Measurements that are no race between contenders."""
-
-    title: str
-    rows: Sequence[Sequence[str]]
-    """The headings first."""
-    checked: str
-
-    def markdown(self) -> str:
-        """Show them as a comparison is shown."""
-        headings, *rows = self.rows
-        lines = [f"| {' | '.join(row)} |" for row in (headings, ["---", *["---:"] * (len(headings) - 1)], *rows)]
-        return "\n".join([f"### {self.title}", "", *lines, "", f"Checked: {self.checked}"])
 
 
 @dataclass(frozen=True)
@@ -79,24 +62,14 @@ def compare(run: Run) -> Iterator[Comparison | Figures]:
 
 
 def _latencies(bench: _Bench, server: httpx.Client, is_over: Callable[[], bool]) -> list[float]:
-    """Ask at a steady rate. Time counts from when a request was due, so a stall is charged to all that it delays."""
-    latencies, body = [], bench.body.read_bytes()
-    with closing(_connect(server)) as connection:
-        began = time.perf_counter()
-        for number in count():
-            due = began + number / _PROBES_PER_SECOND
-            time.sleep(max(due - time.perf_counter(), 0))
-            connection.request("POST", _PATH, body)
-            reply = connection.getresponse().read()
-            latencies.append(time.perf_counter() - due)
-            bench.check(reply)
-            if is_over():
-                break
+    latencies, replies = steady_load(server.base_url.join(_PATH), bench.body.read_bytes(), _PROBES_PER_SECOND, is_over)
+    for reply in replies:
+        bench.check(reply)
     return latencies
 
 
 def _idle_latencies(bench: _Bench, server: httpx.Client) -> list[float]:
-    end = time.monotonic() + (1 if bench.run.quick else 10)
+    end = time.monotonic() + (1 if bench.run.quick else 5)
     return _latencies(bench, server, lambda: time.monotonic() > end)
 
 
@@ -137,36 +110,18 @@ def _while_training(bench: _Bench) -> Figures:
     )
 
 
-def _children(pid: int, thread: int) -> set[int]:
-    return set(map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split()))
-
-
-@contextmanager
-def _serving_process(command: Sequence[str]) -> Iterator[tuple[httpx.Client, int]]:
-    """Give a server's client and its process id."""
-    own = partial(_children, os.getpid(), threading.get_native_id())
-    before = own()
-    with serving(command) as server:
-        (pid,) = own() - before
-        yield server, pid
-
-
-def _resident_mib(pid: int) -> float:
-    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-
 def _rows_scored(server: httpx.Client) -> float:
     return sum(map(float, re.findall(r"^logitd_rows_total\S* (\S+)", server.get("/metrics").text, re.MULTILINE)))
 
 
 def _memory(bench: _Bench) -> Figures:
     (server_core, load_core), total = two_cores(), 10_000 if bench.run.quick else 1_000_000
-    rows = [("After requests", "Resident memory, MiB")]
-    with _serving_process(pinned(logitd_command(bench.store(1)), server_core)) as (server, pid):
+    rows = [("After requests", "Resident memory, MB")]
+    with running(pinned(logitd_command(bench.store(1)), server_core)) as (server, pid):
         for share in (0.01, 0.25, 0.5, 0.75, 1):
             while (scored := _rows_scored(server)) < share * total:
                 requests_per_second(server.base_url.join(_PATH), bench.body, 1, load_core)
-            rows.append((f"{scored:,.0f}", f"{_resident_mib(pid):.1f}"))
+            rows.append((f"{scored:,.0f}", f"{resident_mb(pid):.1f}"))
     return Figures(f"Memory over {total:,} requests of one row", rows, "no request failed.")
 
 
@@ -179,7 +134,7 @@ def _many_models(bench: _Bench) -> Comparison:
             require_close("The number of models", len(server.get("/models").json()["models"]), size, 0)
             bench.check(server.post(_PATH, content=bench.body.read_bytes()).content)
             url = server.base_url.join(_PATH)
-            loads[name] = partial(requests_per_second, url, bench.body, 1 if bench.run.quick else 4, load_core)
+            loads[name] = partial(requests_per_second, url, bench.body, bench.run.load_seconds, load_core)
         samples = in_turns(loads, bench.run.rounds)
     return Comparison(
         f"Score one row on one of {models:,} loaded models: one core, {CONNECTIONS} connections",
@@ -198,8 +153,8 @@ def _workers(bench: _Bench) -> Figures:
     rows = [[*_LATENCY_HEADINGS, f"Shares of {CONNECTIONS} connections"]]
     for workers in (1, 2):
         command = [*logitd_command(bench.store(1)), "--workers", str(workers)]
-        with _serving_process(command) as (server, pid), ExitStack() as stack:
-            before = {worker: _sockets(worker) for worker in _children(pid, pid) or [pid]}
+        with running(command) as (server, pid), ExitStack() as stack:
+            before = {worker: _sockets(worker) for worker in children(pid) or [pid]}
             for connection in [stack.enter_context(closing(_connect(server))) for _ in range(CONNECTIONS)]:
                 connection.request("POST", _PATH, bench.body.read_bytes())
                 bench.check(connection.getresponse().read())

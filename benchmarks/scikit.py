@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.data import mean_loss
-from benchmarks.harness import BenchmarkError, require_close
+from benchmarks.tolerance import SAME_LOSS, loosest, reaches
 from logitd.arrays import Array
 
-SAME_LOSS = 1e-8
+__all__ = ["SAME_LOSS", "loosest_tolerance", "newton_cholesky"]
 
 
 def newton_cholesky(tolerance: float) -> LogisticRegression:
@@ -16,10 +16,10 @@ def newton_cholesky(tolerance: float) -> LogisticRegression:
 
 
 def loosest_tolerance(features: Array, outcomes: Array, our_loss: float) -> float:
-    """Find the loosest power of ten at which scikit-learn does as well as logitd, and check that it does no better."""
-    for tolerance in (10.0**power for power in range(3, -11, -1)):
+    """Find the loosest power of ten at which scikit-learn does as well as logitd."""
+
+    def suffices(tolerance: float) -> bool:
         probabilities = newton_cholesky(tolerance).fit(features, outcomes).predict_proba(features)[:, 1]
-        if (loss := mean_loss(probabilities, outcomes)) <= our_loss + SAME_LOSS:
-            require_close("logitd's mean loss", our_loss, loss, SAME_LOSS)
-            return tolerance
-    raise BenchmarkError("scikit-learn does not reach logitd's loss at any tolerance.")
+        return reaches(mean_loss(probabilities, outcomes), our_loss)
+
+    return loosest(suffices)

@@ -1,83 +1,83 @@
-"""One row of JSON a request, on one core, against FastAPI with ONNX Runtime."""
+"""Requests a second on one core, against FastAPI services and model servers."""
 
-import json
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx
-import numpy as np
-from skl2onnx import to_onnx
 
-import logitd
-from benchmarks.data import column_names, correlated
-from benchmarks.harness import OURS, Comparison, Run, in_turns, require_close
-from benchmarks.load import CONNECTIONS, requests_per_second, two_cores
-from benchmarks.scikit import newton_cholesky
-from benchmarks.servers import logitd_command, pinned, serving, uvicorn_command
-from logitd.arrays import Array
+from benchmarks.fleet import (
+    BATCH,
+    EMPTY,
+    EVERYONE,
+    KSERVE,
+    LEVEL_COUNTS,
+    MIXED_NUMBERS,
+    MLSERVER,
+    ONNX,
+    SCIKIT,
+    Batch,
+    prepared,
+)
+from benchmarks.harness import OURS, Comparison, Lead, Measure, Run, Samples, in_turns, race, ranked_peers
+from benchmarks.load import requests_per_second, two_cores
+from benchmarks.questions import CHECKED, By, Question, in_arrow, in_binary_tensor, in_json, in_npy
 
-COLUMNS = 30
-_PEER, _FLOOR = "FastAPI + ONNX Runtime", "Floor: an empty uvicorn handler"
-_PEER_ROUTES = {"position": "/by_position", "name": "/by_name"}
-_CHECKED_ROWS = 100
-# The ONNX model works in float32.
-_SAME_PROBABILITY = 1e-5
+_CHECKED_ROWS = 50
+_KSERVE_BINARY = f"{KSERVE}, binary tensor"
+
+
+@dataclass(frozen=True)
+class _Track:
+    run: Run
+    folder: Path
+    servers: Mapping[str, httpx.Client]
+
+    def load(self, contender: str, question: Question) -> Measure:
+        """Check the answer, and return a measure of how often it comes."""
+        server, body = self.servers[contender], self.folder / f"{hash(question.body):x}.body"
+        question.ask(server)
+        body.write_bytes(question.body)
+        url = server.base_url.join(question.route)
+        return partial(requests_per_second, url, body, self.run.load_seconds, two_cores()[1], question.headers)
+
+    def of_json(self, batch: Batch, rows: int, by: By, contenders: Sequence[str] = EVERYONE) -> Samples:
+        """Race on `rows` rows a request. Checking other rows first also warms the servers up."""
+        for name in contenders:
+            for start in range(0, _CHECKED_ROWS, rows):
+                in_json(name, batch.part(start, rows), by).ask(self.servers[name])
+        loads = {name: self.load(name, in_json(name, batch.part(0, rows), by)) for name in contenders}
+        return race(loads, self.run.rounds, "requests/s")
 
 
 def compare(run: Run) -> Iterator[Comparison]:
-    """Serve the same model from each contender, and load them in turn."""
-    server_core, load_core = two_cores()
-    features, outcomes = correlated(10_000, COLUMNS, run.seed)
-    rows = features[:_CHECKED_ROWS].round(4)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
-        store, onnx_file, body = folder / "models", folder / "model.onnx", folder / "body.json"
-        logitd.save(logitd.train(features, outcomes), "default", store)
-        estimator = newton_cholesky(1e-10).fit(features, outcomes)
-        onnx_file.write_bytes(
-            to_onnx(estimator, rows.astype(np.float32), options={"zipmap": False}).SerializeToString()
-        )
-        commands = {
-            OURS: logitd_command(store),
-            _PEER: uvicorn_command("fastapi_onnx:create_app", "--factory"),
-            _FLOOR: uvicorn_command("empty:app", "--lifespan", "off"),
-        }
-        servers = {
-            name: stack.enter_context(serving(pinned(command, server_core), {"ONNX_MODEL": str(onnx_file)}))
-            for name, command in commands.items()
-        }
-        for shape, peer_route in _PEER_ROUTES.items():
-            routes, bodies = {OURS: "/predict_proba", _PEER: peer_route, _FLOOR: "/"}, _bodies(rows, shape)
-            body.write_text(bodies[0])
-            loads = {
-                name: partial(requests_per_second, server.base_url.join(routes[name]), body, core=load_core)
-                for name, server in servers.items()
-            }
-            if not run.quick:
-                in_turns({name: partial(load, seconds=1) for name, load in loads.items()}, rounds=1)  # to warm up
-            seconds = 1 if run.quick else 4
-            samples = in_turns({name: partial(load, seconds=seconds) for name, load in loads.items()}, run.rounds)
-            for name in (OURS, _PEER):
-                answers = [_probability(servers[name], routes[name], text) for text in bodies]
-                require_close(
-                    f"A probability of {name}", answers, estimator.predict_proba(rows)[:, 1], _SAME_PROBABILITY
-                )
-            yield Comparison(
-                f"Score one row of {COLUMNS} numbers by {shape}: one core, {CONNECTIONS} connections",
-                "requests/s",
-                samples,
-                f"no request failed, and {len(rows)} rows score within {_SAME_PROBABILITY:g} of scikit-learn's.",
-            )
+    """Serve the same models from each contender, and load them in turn."""
+    with prepared(run.seed) as fleet, fleet.serving() as servers:
+        track, numbers = _Track(run, fleet.folder, servers), fleet.numbers
+        targets = Lead(3), Lead(10, "the model servers", (MLSERVER, KSERVE))
+        yield _comparison("1 row by position", track.of_json(numbers, 1, "position"), *targets)
+        yield _comparison("1 row by name", track.of_json(numbers, 1, "name"), *targets)
+        samples = track.of_json(fleet.categories, 1, "name", (OURS, ONNX, SCIKIT, EMPTY))
+        yield _comparison(f"1 row of {MIXED_NUMBERS} numbers and {len(LEVEL_COUNTS)} categories", samples, Lead(3))
+        by_position = track.of_json(numbers, BATCH, "position")
+        yield _comparison(f"{BATCH:,} rows by position", by_position, Lead(2))
+        yield _comparison(f"{BATCH:,} rows by name", track.of_json(numbers, BATCH, "name"), Lead(1.5))
+        yield from _binary(track, numbers, by_position)
 
 
-def _bodies(rows: Array, shape: str) -> list[str]:
-    named = [dict(zip(column_names(COLUMNS), row, strict=True)) for row in rows.tolist()]
-    return [json.dumps({"features": row}) for row in (named if shape == "name" else rows.tolist())]
+def _binary(track: _Track, batch: Batch, by_position: Samples) -> Iterator[Comparison]:
+    """The three bodies are all but equal in size, so they share a floor."""
+    formats = {"Arrow": in_arrow(batch), "`.npy`": in_npy(batch), "a binary tensor": in_binary_tensor(OURS, batch)}
+    loads = {name: track.load(OURS, question) for name, question in formats.items()}
+    loads[_KSERVE_BINARY] = track.load(KSERVE, in_binary_tensor(KSERVE, batch))
+    loads[EMPTY] = track.load(EMPTY, replace(in_npy(batch), read=None))
+    samples, fastest = in_turns(loads, track.run.rounds), ranked_peers(by_position, "requests/s")[0]
+    others = {f"{fastest}, JSON": by_position[fastest], _KSERVE_BINARY: samples[_KSERVE_BINARY], EMPTY: samples[EMPTY]}
+    targets = Lead(4, "JSON", [f"{fastest}, JSON"]), Lead(1, "KServe's binary", [_KSERVE_BINARY])
+    for name in formats:
+        yield _comparison(f"{BATCH:,} rows as {name}", {OURS: samples[name], **others}, *targets)
 
 
-def _probability(server: httpx.Client, route: str, body: str) -> float:
-    reply = server.post(route, content=body, headers={"Content-Type": "application/json"})
-    return float(reply.raise_for_status().json()["probability"])
+def _comparison(title: str, samples: Samples, *targets: Lead) -> Comparison:
+    return Comparison(title, "requests/s", samples, CHECKED, targets)

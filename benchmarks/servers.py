@@ -1,6 +1,7 @@
 """Starts servers on loopback, and stops them."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -8,13 +9,23 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
 from benchmarks.harness import BenchmarkError
 
 _HOST = "127.0.0.1"
-_START_SECONDS = 60
+_START_SECONDS = 120
+# Settings in the caller's environment would change what is measured, or where it reports to.
+_NOT_INHERITED = ("LOGITD_", "MLSERVER_", "KSERVE_", "OTEL_")
+
+
+class Running(NamedTuple):
+    """A server that answers."""
+
+    client: httpx.Client
+    pid: int
 
 
 def logitd_command(store: str | Path) -> list[str]:
@@ -35,20 +46,40 @@ def pinned(command: Sequence[str], core: int | None) -> list[str]:
 
 
 @contextmanager
-def serving(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Iterator[httpx.Client]:
-    """Run a server that takes `--host` and `--port`, and give a client of it once it answers."""
+def running(
+    command: Sequence[str], environment: Mapping[str, str] | None = None, ready: str = "/readyz"
+) -> Iterator[Running]:
+    """Run a server that takes `--host` and `--port`, and give it once its route `ready` succeeds."""
     port = _free_port()
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOGITD_")}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
     address = ["--host", _HOST, "--port", str(port)]
     with (
         subprocess.Popen([*command, *address], env={**inherited, **(environment or {})}, stdout=sys.stderr) as process,
         httpx.Client(base_url=f"http://{_HOST}:{port}", timeout=600, trust_env=False) as client,
     ):
         try:
-            _wait_for(process, client)
-            yield client
+            _wait_for(process, client, ready)
+            yield Running(client, process.pid)
         finally:
             process.terminate()
+
+
+@contextmanager
+def serving(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Iterator[httpx.Client]:
+    """Run a server, and give a client of it."""
+    with running(command, environment) as server:
+        yield server.client
+
+
+def children(pid: int) -> list[int]:
+    """List the processes that a process has started."""
+    return [int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()]
+
+
+def resident_mb(pid: int, field: str = "VmRSS") -> float:
+    """Return the resident memory of a process and its descendants; with `VmHWM`, their peaks."""
+    own = sum(map(int, re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()))) * 1024 / 1e6
+    return own + sum(resident_mb(child, field) for child in children(pid))
 
 
 def _free_port() -> int:
@@ -56,11 +87,11 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _wait_for(process: subprocess.Popen[bytes], client: httpx.Client) -> None:
+def _wait_for(process: subprocess.Popen[bytes], client: httpx.Client, ready: str) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         with suppress(httpx.TransportError):
-            if not client.get("/readyz", timeout=1).is_server_error:
+            if client.get(ready, timeout=1).is_success:
                 return
-        time.sleep(0.05)
+        time.sleep(0.01)
     raise BenchmarkError(f"The server did not start: {process.args!r}")
