@@ -67,7 +67,7 @@ def find_dialect(head: str, reading: Reading) -> Dialect:
             "its line ends.",
             "invalid_table",
         )
-    return Dialect(separator, header, _types(header, reading))
+    return Dialect(separator, header, _types(header, separator, reading))
 
 
 def _likeliest_separator(head: str) -> str:
@@ -86,7 +86,7 @@ def _agreement(head: str, separator: str) -> float:
     return 0.01 * (share == 1 and all(map(looks_numeric, rows[-1])))
 
 
-def _types(header: Header, reading: Reading) -> list[type[pl.DataType]]:
+def _types(header: Header, separator: str, reading: Reading) -> list[type[pl.DataType]]:
     """Polars may parse a column as numbers where the first rows prove it: they have a decimal point, and no doubt."""
     types: list[type[pl.DataType]] = [pl.String] * header.width
     if reading.verbatim or reading.options.decimal == "comma" or header.width == 1:
@@ -97,9 +97,11 @@ def _types(header: Header, reading: Reading) -> list[type[pl.DataType]]:
             find_names(wanted.numbers, header.names) if header.names else [*wanted.positions[: len(wanted.numbers)]]
         )
     rows = [row for row in header.sample[:30] if len(row) == header.width]
+    # Where commas part the cells and are in none of them, a point is a decimal point.
+    plain = separator == "," and not any("," in "".join(row) for row in header.sample)
     for at in (at for at in allowed if at is not None and at < header.width):
         cells = [row[at] for row in rows if row[at]]
-        proved = any("." in cell and not re.fullmatch(MAY_BE_THOUSANDS, cell) for cell in cells)
-        if proved and all(map(is_numeral, cells)):
+        proved = any("." in cell and (plain or not re.fullmatch(MAY_BE_THOUSANDS, cell)) for cell in cells)
+        if (proved or (plain and wanted)) and all(map(is_numeral, cells)):
             types[at] = pl.Float64
     return types

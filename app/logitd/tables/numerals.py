@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from logitd.tables.spelling import MISSING_NUMBERS
@@ -55,7 +56,7 @@ def _proofs(readings: dict[Mark, pl.Series]) -> dict[Mark, int]:
 def marks_shown(column: pl.Series) -> set[Mark]:
     """Return the decimal marks that a column of numbers proves."""
     if column.dtype != pl.String:
-        return {"point"} if column.dtype.is_float() and (column % 1 > 0).any() else set()
+        return {"point"} if column.dtype.is_float() and (np.abs(np.modf(column.to_numpy())[0]) > 0).any() else set()
     tidied = _tidied(column.drop_nulls())
     readings = {mark: _read(tidied, mark) for mark in _SIGNS}
     numbers = max(reading.count() for reading in readings.values())
