@@ -4,12 +4,13 @@ FROM python:${PYTHON_VERSION}-slim AS build
 ENV UV_PROJECT_ENVIRONMENT=/opt/logitd UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=never
 RUN pip install --no-cache-dir "uv>=0.14,<0.15"
 WORKDIR /src
+ARG EXTRAS="--extra s3"
 # Dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --locked --no-default-groups --extra s3 --no-install-project
+RUN uv sync --locked --no-default-groups $EXTRAS --no-install-project
 COPY README.md LICENSE ./
 COPY app app
-RUN uv sync --locked --no-default-groups --extra s3 --no-editable
+RUN uv sync --locked --no-default-groups $EXTRAS --no-editable
 
 FROM python:${PYTHON_VERSION}-slim
 RUN useradd --uid 10001 --user-group --home-dir /data --no-create-home --shell /usr/sbin/nologin logitd \
@@ -18,6 +19,7 @@ COPY --from=build /opt/logitd /opt/logitd
 # A new named volume starts as a copy of this folder, owner included.
 COPY --chown=10001:10001 models /data/models
 ENV PATH=/opt/logitd/bin:$PATH LOGITD_HOST=0.0.0.0 LOGITD_PORT=8000 LOGITD_STORE=/data/models
+LABEL com.amazonaws.sagemaker.capabilities.accept-bind-to-port=true
 USER 10001:10001
 WORKDIR /data
 VOLUME /data/models
