@@ -1,0 +1,103 @@
+"""Training on a real scheduler with two worker processes."""
+
+import io
+import json
+
+import dask.dataframe as dd
+import distributed
+import polars as pl
+import pytest
+
+from logitd.errors import InvalidCellsError, InvalidInputError, UnavailableError
+from tests.streaming.cluster import Cluster
+from tests.streaming.support import OPTIONS, SMALL, assert_same, train, write_parts
+from tests.support.http import Endpoint
+from tests.support.server import Server, free_port, run_logitd
+
+FLAGS = ("--target", "bought", "--weights", "visits", "--json")
+
+
+def test_the_command_line(cluster, folder, expected, tmp_path):
+    done = run_logitd(
+        "train", folder.name, *FLAGS, "--store", tmp_path, "--cluster", cluster.address, cwd=folder.parent
+    )
+    assert not done.stderr
+    assert_same(json.loads(done.stdout), expected)
+
+
+def test_both_workers_hold_rows(cluster, table, expected, tmp_path):
+    write_parts(table.iter_slices(1000), tmp_path, "csv")
+    held = []
+    with cluster.client() as client:
+
+        def look(stage, share):
+            if stage == "fitting":
+                held.extend(map(len, client.has_what().values()))
+
+        assert_same(train(tmp_path, cluster=client, progress=look, **OPTIONS), expected)
+        assert client.status == "running"
+    assert len(held) == 2
+    assert all(held)
+
+
+def test_s3(cluster, folder, expected, upload_to_s3):
+    assert_same(train(upload_to_s3(folder), cluster=cluster.address, **OPTIONS), expected)
+
+
+def test_a_dask_frame_goes_to_the_current_client(cluster, table, expected):
+    pandas = table.to_pandas()
+    frame = dd.concat([dd.from_pandas(own, npartitions=3) for own in (pandas[:0], pandas)])
+    # Anywhere but on a worker, this raises.
+    frame = frame.map_partitions(lambda own: distributed.get_worker() and own, meta=frame._meta)
+    with cluster.client() as client, client.as_current():
+        assert_same(train(frame, **OPTIONS), expected)
+
+
+def test_the_servers_jobs(cluster, table, expected, tmp_path):
+    with Server(tmp_path, env={"LOGITD_CLUSTER": cluster.address}) as server:
+        assert_same(Endpoint(server.client).train(table.write_csv().encode(), **OPTIONS), expected)
+
+
+def test_errors_come_back_whole(cluster, table, tmp_path):
+    spoilt = table.with_columns(visits=pl.when(pl.int_range(pl.len()) % 1000 == 700).then(-1).otherwise(1))
+    write_parts([table[:100], *spoilt.iter_slices(1000)], tmp_path, "csv")
+    with pytest.raises(InvalidCellsError, match=r"row 700 \(line 702\), column 'visits'.*part-1\.csv"):
+        train(tmp_path, cluster=cluster.address, **OPTIONS)
+    with pytest.raises(InvalidInputError, match="on a cluster, which rules out method=firth"):
+        train(tmp_path, cluster=cluster.address, method="firth", **OPTIONS)
+
+
+def killing(process, when):
+    def progress(stage, share):
+        if stage == when and process.poll() is None:
+            process.kill()
+            process.wait()
+
+    return progress
+
+
+@pytest.mark.parametrize("is_upload", [False, True], ids=["read_by_workers", "sent_to_workers"])
+def test_a_worker_that_dies_changes_nothing(cluster, table, folder, expected, is_upload):
+    cluster.fill()
+    data, victim = io.BytesIO(table.write_csv().encode()) if is_upload else folder, cluster.workers[0]
+    found = train(data, SMALL, cluster.address, killing(victim, "fitting"), **OPTIONS)
+    assert victim.poll() is not None
+    assert_same(found, expected)
+
+
+def test_a_scheduler_that_dies(folder, tmp_path):
+    with Cluster(tmp_path, workers=1) as own, pytest.raises(UnavailableError, match="Dask scheduler"):
+        train(folder, SMALL, own.address, killing(own.scheduler, "fitting"), **OPTIONS)
+
+
+def test_a_scheduler_without_workers(folder, tmp_path):
+    with Cluster(tmp_path, workers=0) as own, pytest.raises(UnavailableError, match="has no workers"):
+        train(folder, cluster=own.address, **OPTIONS)
+
+
+def test_an_unreachable_scheduler_is_one_line(folder, tmp_path):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    done = run_logitd("train", folder, *FLAGS, "--store", tmp_path, "--cluster", address)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert line.startswith(f"logitd: Cannot reach the Dask scheduler at {address}")
