@@ -1,6 +1,7 @@
 """Run benchmarks: `uv run --group bench python -m benchmarks [NAME ...] [--quick] [--seed N] [--write]`."""
 
 import argparse
+import gc
 import sys
 import time
 import traceback
@@ -46,6 +47,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in SUBJECTS]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
+    gc.freeze()  # or each full collection in timed work would walk all the peers' modules
     run = Run(arguments.quick, arguments.seed)
     if failed := [name for name in arguments.names or SUBJECTS if not _measure(name, run, write=arguments.write)]:
         sys.exit(f"Failed: {', '.join(failed)}.")

@@ -68,7 +68,8 @@ class Course:
         trials: dict[float, Trial] = {}
 
         def suffices(tolerance: float) -> bool:
-            trials[tolerance] = trial = self.attempt(peer, tolerance, _TRIAL_SECONDS)
+            stopped = next((trial for trial in trials.values() if isinstance(trial.seconds, Over)), None)
+            trials[tolerance] = trial = stopped or self.attempt(peer, tolerance, _TRIAL_SECONDS)
             return trial.reached or isinstance(trial.seconds, Over)
 
         return trials[loosest(suffices)]
@@ -91,7 +92,7 @@ def race_fits(course: Course, rounds: int, rehearsal: Course | None = None) -> S
 
 
 def _confirm(course: Course, settings: Mapping[str, Trial]) -> dict[str, Trial]:
-    """Fit all rows, the likely winner first. A tolerance is tightened if it must be, the winner's loosened if it can."""
+    """Fit all rows, the likely winner first. Tighten a tolerance that fails, and try the winner's looser."""
     trials: dict[str, Trial] = {}
     for peer in _ranked({peer: trial for peer, trial in settings.items() if trial.reached}):
         best = min((trial.seconds for trial in trials.values()), default=math.inf)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import httpx
@@ -17,6 +18,7 @@ from benchmarks.harness import BenchmarkError
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
+_LOG_BYTES = 1500
 # Settings in the caller's environment would change what is measured, or where it reports to.
 _NOT_INHERITED = ("LOGITD_", "MLSERVER_", "KSERVE_", "OTEL_")
 
@@ -49,17 +51,26 @@ def pinned(command: Sequence[str], core: int | None) -> list[str]:
 def running(
     command: Sequence[str], environment: Mapping[str, str] | None = None, ready: str = "/readyz"
 ) -> Iterator[Running]:
-    """Run a server that takes `--host` and `--port`, and give it once its route `ready` succeeds."""
+    """Run a server that takes `--host` and `--port`, and give it once its route `ready` succeeds.
+
+    Its output is shown only if something fails, and then only the end.
+    """
     port = _free_port()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    variables = {**inherited, **(environment or {})}
     address = ["--host", _HOST, "--port", str(port)]
     with (
-        subprocess.Popen([*command, *address], env={**inherited, **(environment or {})}, stdout=sys.stderr) as process,
+        TemporaryFile() as log,
+        subprocess.Popen([*command, *address], env=variables, stdout=log, stderr=log) as process,
         httpx.Client(base_url=f"http://{_HOST}:{port}", timeout=600, trust_env=False) as client,
     ):
         try:
             _wait_for(process, client, ready)
             yield Running(client, process.pid)
+        except Exception:
+            log.seek(max(log.tell() - _LOG_BYTES, 0))
+            print(log.read().decode(errors="replace"), file=sys.stderr)
+            raise
         finally:
             process.terminate()
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import warnings
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,7 @@ if __name__ == "__main__":
     for argument in ("folder", "--host", "--port"):
         parser.add_argument(argument)
     given, models = parser.parse_args(), ModelRepository()
+    warnings.simplefilter("ignore")  # FastAPI would warn of KServe's reply class on every request
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     models.update(Predictor(Path(given.folder)))
     # ModelServer, which wraps this, can only listen on every interface.
