@@ -44,3 +44,12 @@ def test_python_warns_when_it_fills_a_gap():
     model = logitd.train(with_gaps(loans(), region=3), target="defaulted")
     with pytest.warns(UserWarning, match="'region' is null"):
         assert model.predict_proba(LOAN | {"region": None}) == model.predict_proba(LOAN | {"region": "north"})
+
+
+@pytest.mark.parametrize("weight", [0.001, 0.1, 700])
+@pytest.mark.parametrize("gaps", [19, 20])
+def test_the_scale_of_sampling_weights_does_not_decide_which_gaps_have_an_effect(gaps, weight):
+    frame = with_gaps(loans(), income=gaps, region=gaps)
+    weighted = logitd.train(frame.assign(w=weight), target="defaulted", weights="w", weights_kind="sampling")
+    assert by_term(weighted.report) == approx(by_term(logitd.train(frame, target="defaulted").report))
+    assert ("income[missing]" in by_term(weighted.report)) == (gaps == 20)

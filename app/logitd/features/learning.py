@@ -24,6 +24,13 @@ class Choices:
     max_levels: int
     case_sensitive: Collection[str] = ()
     references: Mapping[str, str] = field(default_factory=dict)
+    row_weight: float = 1.0
+    """The weight that counts as one row: the mean sampling weight, since their scale is arbitrary."""
+
+    @property
+    def weight_for_missing_effect(self) -> float:
+        """The weight of gaps from which they have an effect of their own, less an allowance for rounding."""
+        return ROWS_FOR_MISSING_EFFECT * self.row_weight * (1 - 1e-9)
 
 
 class Merged(NamedTuple):
@@ -55,16 +62,16 @@ def merge_spellings(totals: Mapping[str | None, float], *, case_sensitive: bool 
 def learn_features(wanted: Wanted, summary: Summary, choices: Choices) -> dict[str, NumberFeature | CategoryFeature]:
     """Learn the used features, by name. Those with gaps are nullable."""
     categories = [_category(name, totals, choices) for name, totals in zip(wanted.texts, summary.levels, strict=True)]
-    features: list[NumberFeature | CategoryFeature] = [*_numbers(wanted.numbers, summary.numbers), *categories]
+    features: list[NumberFeature | CategoryFeature] = [*_numbers(wanted.numbers, summary.numbers, choices), *categories]
     return {feature.name: feature for feature in features}
 
 
-def _numbers(names: tuple[str, ...], summary: NumberSummary) -> list[NumberFeature]:
+def _numbers(names: tuple[str, ...], summary: NumberSummary, choices: Choices) -> list[NumberFeature]:
     empty = np.isnan(summary.low)
     lows, highs = np.where(empty, 0.0, summary.low), np.where(empty, 0.0, summary.high)
     # Rounding must not lift a constant column's mean off its one value.
     means = np.clip(summary.sums / np.where(empty, 1.0, summary.weight - summary.missing), lows, highs)
-    effects = (summary.missing >= ROWS_FOR_MISSING_EFFECT) & ~empty
+    effects = (summary.missing >= choices.weight_for_missing_effect) & ~empty
     facts = (values.tolist() for values in (summary.missing > 0, means, effects, lows, highs))
     return [
         NumberFeature(name=name, nullable=gaps, fill=mean, missing_effect=effect, minimum=low, maximum=high)
@@ -77,7 +84,7 @@ def _category(name: str, totals: Counter[str | None], choices: Choices) -> Categ
     commonest_first = sorted(merged.weights, key=lambda level: (-merged.weights[level], level))
     kept = len(commonest_first) if len(commonest_first) <= choices.max_levels else choices.max_levels - 1
     levels, pooled = sorted(commonest_first[:kept]), sorted(commonest_first[kept:])
-    missing_effect = merged.missing >= ROWS_FOR_MISSING_EFFECT or not levels
+    missing_effect = merged.missing >= choices.weight_for_missing_effect or not levels
     weights = [merged.weights[level] for level in levels]
     weights += [sum(map(merged.weights.__getitem__, pooled))] * bool(pooled) + [0.0] * missing_effect
     null_slot = len(weights) - 1 if missing_effect else levels.index(commonest_first[0])

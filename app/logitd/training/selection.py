@@ -51,7 +51,8 @@ def select(
     wanted = plan.wanted
     nullable = None if options.nullable is None else _named(options.nullable, wanted.entries, "nullable")
     references = dict(_reference(text, wanted) for text in options.reference)
-    choices = Choices(settings.max_levels, _named(options.case_sensitive, wanted.entries, "case_sensitive"), references)
+    cased = _named(options.case_sensitive, wanted.entries, "case_sensitive")
+    choices = Choices(settings.max_levels, cased, references, float(counts.weights.sum() / counts.copies.sum()))
     summary = data.total(partial(summarise_examples, wanted.numbers))
     unused = {feature.name: feature for feature in plan.unused}
     rows_per_weight = max(counts.copies.sum(), counts.rows) / counts.weights.sum()
