@@ -16,7 +16,8 @@ from logitd.regression.design import Design
 from logitd.tables.rows import Rows, Text
 
 _NOT_NULLABLE = "a value is required, since the feature is not nullable; send one, or retrain with nullable"
-_UNDEFINED = "is undefined or overflows for this value; a logarithm needs one above 0"
+_NO_LOGARITHM = "is undefined for this value; a logarithm needs one above 0"
+_UNDEFINED = "is undefined or overflows for this value; correct the value, or change the term"
 INFINITE = "an infinite value cannot be used"
 # Squares of such numbers, summed over many rows, must stay inside a float's range.
 LARGEST = 1e100
@@ -91,7 +92,8 @@ class Encoder:
                     design.numbers[:, position] = values
                     position += 1
                     if not (usable := np.abs(values) <= LARGEST).all():
-                        findings.refuse(~usable, term.features[0], f"the term {quoted(term.name)} {_UNDEFINED}")
+                        why = _NO_LOGARITHM if term.kind == "log" else _UNDEFINED
+                        findings.refuse(~usable, term.features[0], f"the term {quoted(term.name)} {why}")
                         break
 
     def _fill_gaps(self, numbers: Array, findings: Findings) -> None:

@@ -45,7 +45,7 @@ def is_constant(feature: NumberFeature | CategoryFeature) -> bool:
 def why_unused(feature: UnusedFeature) -> str:
     """Explain why a column was left out, and what to do if it should count."""
     reasons = {
-        "constant": "it has the same value in every row",
+        "constant": "it has one value at most in the rows that were fitted",
         "date": "it holds dates; derive a number from it, such as an age in days, if it matters",
         "free_text": "its values hardly repeat; list it in categorical to use it all the same",
         "identifier": "it identifies rows; list it in features to use it all the same",
