@@ -18,6 +18,7 @@ DATA_SETS = [
     ("modeldata", "credit_data", "Status", "bad"),
     ("modeldata", "attrition", "Attrition", None),
     ("MASS", "survey", "Sex", "Female"),
+    ("palmerpenguins", "penguins", "sex", "female"),
 ]
 
 

@@ -6,6 +6,7 @@ import pytest
 import logitd
 from logitd.errors import InvalidInputError
 from tests.support.data import gaussian, loans
+from tests.support.http import problem
 
 X, Y = gaussian(100, [2.0])
 
@@ -57,3 +58,9 @@ def test_an_outcome_has_exactly_two_values(labels):
 def test_a_class_whose_weights_are_all_zero_is_no_class():
     with pytest.raises(InvalidInputError, match="weight 0"):
         logitd.train(X, Y, weights=Y)
+
+
+@pytest.mark.parametrize("option", ["groups", "weights"])
+def test_an_empty_column_name_is_refused(option, endpoint):
+    refusal = problem(endpoint.post("train", loans(), target="defaulted", **{option: ""}))
+    assert f"The option {option} names ''" in refusal["detail"]
