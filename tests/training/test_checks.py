@@ -49,3 +49,9 @@ def test_a_threshold_at_which_the_rare_class_is_hardly_predicted(intercept, vali
     )
     assert "threshold=" in usual["rare_class"]["message"]
     assert "rare_class" not in moved
+
+
+@pytest.mark.parametrize(("groups", "too_few"), [(4, True), (29, True), (30, False)])
+def test_too_few_groups_for_robust_errors(groups, too_few):
+    found = warned(FRAME.assign(branch=FRAME.index % groups), groups="branch")
+    assert (f"{groups} groups" in found.get("few_groups", {}).get("message", "")) is too_few

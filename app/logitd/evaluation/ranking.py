@@ -89,6 +89,12 @@ class Ranking:
         """The total weight."""
         return float(self.caught[-1] + self.false_alarms[-1])
 
+    @property
+    def row_weights(self) -> Array:
+        """For the negative and the positive class, the weight that tells as much as one row: 1 without sampling."""
+        weights: Array = self.squares / np.maximum([self.false_alarms[-1], self.caught[-1]], 1e-300)
+        return weights
+
     def confusion(self, threshold: float) -> Confusion:
         """Count the decisions at a threshold."""
         above = np.count_nonzero(self.probabilities > threshold)
@@ -104,7 +110,7 @@ class Ranking:
         beaten = 1 - (self.false_alarms[1:] - self.negatives / 2) / negative
         beaten_by = (self.caught[1:] - self.positives / 2) / positive
         area = min(max(float(self.positives @ beaten / positive), 0.0), 1.0)
-        effective_rows = np.array([negative, positive]) ** 2 / self.squares
+        effective_rows = np.array([negative, positive]) / self.row_weights
         if effective_rows.min() <= 1:
             return area, math.nan
         variance = self.positives @ (beaten - area) ** 2 / positive / (effective_rows[1] - 1)

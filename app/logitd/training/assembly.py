@@ -142,6 +142,8 @@ def _report(training: Training, model: Model) -> Report:
             *checks.aliased(schema, fit),
             *checks.collinearity(schema, table),
             *checks.few_events(counts, described["degrees_of_freedom"] or 0),
+            *checks.few_groups(training.inference.clusters),
+            *checks.threshold_goal(model.record.threshold_policy, training.pooled, confusion),
             *checks.rare_class(model, confusion),
             *_run_notices(training),
             *selection_notices(training.selection, training.summary, sample),

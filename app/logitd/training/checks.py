@@ -5,6 +5,7 @@ from functools import partial
 
 from logitd.arrays import Array
 from logitd.errors import listed, quoted
+from logitd.evaluation.policies import missed_goal
 from logitd.evaluation.ranking import Confusion, Ranking
 from logitd.features.schema import Schema
 from logitd.model.model import Model
@@ -17,6 +18,7 @@ from logitd.training.examples import Tally
 
 _HIGH_VIF = 10
 _EVENTS_PER_COEFFICIENT = 10
+_ENOUGH_GROUPS = 30
 _GIVEAWAY_AUC = 0.99
 _ALMOST_NEVER = 0.1
 
@@ -87,6 +89,16 @@ def few_events(counts: Tally, coefficients: float) -> Iterator[Notice]:
         )
 
 
+def few_groups(clusters: int | None) -> Iterator[Notice]:
+    """Warn of cluster-robust errors that rest on too few groups."""
+    if clusters is not None and clusters < _ENOUGH_GROUPS:
+        yield notice(
+            "few_groups",
+            f"The standard errors rest on {clusters} groups, and with under {_ENOUGH_GROUPS} they are often too small. "
+            "Treat the intervals and p-values as optimistic, or use the column as a feature instead.",
+        )
+
+
 def giveaways(model: Model, sample: Block) -> Iterator[Notice]:
     """Name each feature that ranks the rows all but perfectly by itself."""
     contributions = model.explainer.contributions(sample.design)
@@ -112,4 +124,14 @@ def rare_class(model: Model, confusion: Confusion) -> Iterator[Notice]:
             "rare_class",
             f"At the threshold {model.threshold:.3g}, only {found / rows:.1%} of the {quoted(model.classes[rarer])} "
             "rows are given that label. Choose a threshold, or a policy such as threshold=f1 or threshold=recall:0.8.",
+        )
+
+
+def threshold_goal(policy: str | None, held_out: Ranking | None, confusion: Confusion) -> Iterator[Notice]:
+    """Warn of a precision or recall that the rows which tuned the threshold reach, and other rows do not."""
+    if policy and held_out and (achieved := missed_goal(policy, held_out, confusion)) is not None:
+        yield notice(
+            "goal_missed",
+            f"The threshold was tuned for {policy}, but rows that took no part in the tuning reach only "
+            f"{achieved:.3f}, so expect that on new rows. Train on more rows, add features, or choose another goal.",
         )

@@ -28,6 +28,8 @@ class Inference:
     """Of the mean log-odds and the coefficients, in the report's order."""
     kind: Kind | None
     undefined: dict[str, str]
+    clusters: int | None = None
+    """How many groups a cluster-robust covariance rests on."""
 
 
 def infer(options: TrainOptions, prepared: Prepared, data: Parts[Examples], fit: Fit) -> Inference:
@@ -46,16 +48,17 @@ def infer(options: TrainOptions, prepared: Prepared, data: Parts[Examples], fit:
         reason = "An l1 penalty selects terms, which Wald errors do not allow for; refit the chosen ones without it."
         return Inference(None, None, undefined | {"std_error": reason})
     meat = inference.row_meat(fit) if weighted and options.groups is None else None
+    clusters = None
     if options.groups is not None:
         examples = gather(data)
         assert examples.groups is not None
-        if examples.groups.min() == examples.groups.max():
+        if (clusters := int(np.count_nonzero(np.bincount(examples.groups)))) < 2:
             raise InvalidInputError("All rows are in one group; groups needs at least two.", "invalid_option")
         meat = inference.cluster_meat(fit, encode(prepared.encoder, examples), examples.groups)
     kind: Kind = "cluster" if options.groups is not None else "robust" if weighted else "information"
     order = np.append(0, prepared.schema.layout.order)
     covariance = inference.covariance(fit, meat).take(order, axis=0).take(order, axis=1)
-    return Inference(covariance, kind, undefined)
+    return Inference(covariance, kind, undefined, clusters)
 
 
 def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Inference, counts: Tally) -> FitReport:
