@@ -1,4 +1,4 @@
-"""The S3 server, and the tests that run only on request."""
+"""The S3 server, and how much of a long test to do."""
 
 import os
 from contextlib import nullcontext
@@ -6,16 +6,6 @@ from contextlib import nullcontext
 import pytest
 
 from tests.support.s3 import make_bucket, moto_server
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: the full count of what other tests do a tenth of; run with -m slow")
-
-
-def pytest_collection_modifyitems(config, items):
-    if not config.option.markexpr:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(params=[0.1, pytest.param(1, marks=pytest.mark.slow)], ids=["tenth", "full"])
