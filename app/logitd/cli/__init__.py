@@ -14,14 +14,17 @@ def main() -> None:
     # Blocks of rows are spread over the cores already, and OpenBLAS would ignore a container's CPU quota.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        sys.exit(app(prog_name="logitd", standalone_mode=False))
+        status = app(prog_name="logitd", standalone_mode=False)
+        # Typer sees to a pipe that closes while a command writes, but a short output is still in the buffer.
+        sys.stdout.flush()
+        sys.exit(status)
     except LogitdError as error:
         _fail(str(error), 1)
     except typer.Abort:
         sys.exit(130)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        sys.exit(1)
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
 

@@ -1,7 +1,7 @@
 """Turns a set of options into a command's flags, so that each is defined once."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -11,13 +11,13 @@ from logitd.options import Options
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def with_flags(options: type[Options], but: Collection[str] = ()) -> Callable[[Command], Command]:
+def with_flags(options: type[Options]) -> Callable[[Command], Command]:
     """Give a command that takes `**options` a flag for each. The values stay text, for the options to check."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = [parameter for parameter in signature.parameters.values() if parameter.kind is not parameter.VAR_KEYWORD]
-        flags = [_flag(name, field) for name, field in options.model_fields.items() if name not in but]
+        flags = [_flag(name, field) for name, field in options.model_fields.items()]
         command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
         return command
 
