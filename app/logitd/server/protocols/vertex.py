@@ -1,21 +1,20 @@
 """Vertex AI lets an operator choose two paths, which may be taken already."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from starlette.routing import compile_path
 
 from logitd.errors import InvalidInputError, quoted
-from logitd.server import exports, inspection, models, monitoring, releases, scoring, training
+from logitd.server import native
 from logitd.server.protocols import v1, v2
 from logitd.server.routing import Route, Scoring
-
-_NATIVE = (scoring, training, inspection, models, releases, exports, monitoring)
 
 
 def is_new(method: str, path: str, own: Iterable[Route]) -> bool:
     """Whether a path needs a route. A probe's path or a protocol's keeps its meaning, and any other is refused."""
     protocols = [*own, *v1.routes, *v2.routes]
-    for route in (*protocols, *(route for module in _NATIVE for route in module.routes)):
+    for route in chain(protocols, *native.GROUPS.values()):
         if route.method == method and compile_path(route.path)[0].match(path):
             if route.access == "open" or (isinstance(route.handle, Scoring) and route in protocols):
                 return False
