@@ -26,10 +26,10 @@ from logitd.tables.table import Survey
 from logitd.training import checks
 from logitd.training.coefficients import coefficient_table, correlations, term_means
 from logitd.training.examples import Examples, Tally, encode, gather
-from logitd.training.fitting import Prepared
 from logitd.training.inference import Inference, fit_report
 from logitd.training.parts import Parts
 from logitd.training.plan import Plan
+from logitd.training.preparing import Prepared
 from logitd.training.selection import Selection, selection_notices
 from logitd.training.validation import Scheme
 

@@ -8,7 +8,7 @@ from logitd.model.report import Figure, Importance, figure
 from logitd.parallel import map_fits
 from logitd.regression.fit import Fit
 from logitd.regression.methods import Recipe
-from logitd.training.fitting import Prepared
+from logitd.training.preparing import Prepared
 from logitd.training.validation import without
 
 

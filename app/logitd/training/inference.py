@@ -14,8 +14,8 @@ from logitd.options import TrainOptions
 from logitd.regression import inference
 from logitd.regression.fit import Fit
 from logitd.training.examples import Examples, Tally, encode, gather
-from logitd.training.fitting import Prepared
 from logitd.training.parts import Parts
+from logitd.training.preparing import Prepared
 
 Kind = Literal["information", "robust", "cluster"]
 

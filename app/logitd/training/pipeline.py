@@ -21,11 +21,11 @@ from logitd.tables.submission import plain_options, read_submission
 from logitd.tables.table import Survey
 from logitd.training.assembly import Training, assemble
 from logitd.training.examples import Examples, Tally, read_examples, reweigh, tally
-from logitd.training.fitting import prepare
 from logitd.training.importance import importance
 from logitd.training.inference import infer
 from logitd.training.parts import Parts, Whole
 from logitd.training.plan import Plan, make_plan
+from logitd.training.preparing import prepare
 from logitd.training.selection import select
 from logitd.training.tuning import choose_recipe
 from logitd.training.validation import plan_folds, validate

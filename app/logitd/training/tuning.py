@@ -18,9 +18,9 @@ from logitd.regression.methods import Recipe
 from logitd.regression.objective import Penalty
 from logitd.regression.problem import Problem
 from logitd.training.examples import Examples, encode
-from logitd.training.fitting import prepare
 from logitd.training.folds import Fold, make_folds
 from logitd.training.parts import Parts
+from logitd.training.preparing import prepare
 from logitd.training.selection import Selection
 
 _CANDIDATES = 25

@@ -17,9 +17,9 @@ from logitd.parallel import map_fits
 from logitd.regression.fit import Fit
 from logitd.regression.methods import Recipe
 from logitd.training.examples import Examples, Tally, encode
-from logitd.training.fitting import Prepared, prepare
 from logitd.training.folds import FOLDS, Fold, make_folds
 from logitd.training.parts import Parts
+from logitd.training.preparing import Prepared, prepare
 from logitd.training.selection import Selection
 from logitd.training.tuning import choose_recipe
 
