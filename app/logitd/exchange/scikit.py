@@ -31,7 +31,7 @@ _CHECKED_ROWS, _CHECKED_CELLS = 2000, 2**21
 
 def import_scikit_learn(file: IO[bytes], target: str, names: Sequence[str] | None) -> Model:
     """Load a joblib or pickle file, which runs code, and check the result against the original."""
-    with _blaming("The file is neither a logitd model nor one that joblib can load"):
+    with _blaming("The file must be a logitd export, or an estimator saved by joblib, which could not load it"):
         estimator = joblib.load(file)
     with _blaming("Nothing was stored, since the estimator could not be run"), warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -14,7 +14,7 @@ from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from logitd.errors import LogitdError
-from logitd.server import exports, inspection, logs, models, monitoring, releases, scoring, training
+from logitd.server import logs, native
 from logitd.server.call import Call, Headers, Reply
 from logitd.server.pages import add_pages
 from logitd.server.problems import crash, problem, problem_of, problem_reply
@@ -123,11 +123,7 @@ class App(FastAPI):
 def create_app(settings: Settings, shared: Shared | None = None) -> App:
     """Make the application."""
     groups: dict[str, list[Route]] = {
-        "scoring": scoring.routes,
-        "training": training.routes + inspection.routes,
-        "models": models.routes,
-        "releases": releases.routes + exports.routes,
-        "monitoring": monitoring.routes,
+        **native.GROUPS,
         "MLflow, SageMaker and Vertex AI": invocations.routes(settings),
         "Open Inference Protocol": v2.routes,
         "V1 protocol": v1.routes,

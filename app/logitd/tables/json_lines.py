@@ -55,6 +55,6 @@ def _row(line: bytes, number: int, reading: Reading) -> Any:
     except ValueError:
         pass  # perhaps a NaN, which the general parser lets through
     try:
-        return parse_json(line, reading.max_json_depth)
+        return parse_json(line.rstrip(), reading.max_json_depth)
     except InvalidInputError as error:
         raise InvalidInputError(f"On line {number}: {str(error).replace('line 1 ', '')}", error.code) from None
