@@ -2,6 +2,8 @@
 
 import io
 import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe as dd
 import distributed
@@ -96,8 +98,14 @@ def test_a_scheduler_without_workers(folder, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_one_line(folder, tmp_path):
-    address = f"tcp://127.0.0.1:{free_port()}"
-    done = run_logitd("train", folder, *FLAGS, "--store", tmp_path, "--cluster", address)
-    assert done.returncode == 1
-    (line,) = done.stderr.splitlines()
-    assert line.startswith(f"logitd: Cannot reach the Dask scheduler at {address}")
+    """One port is closed, and the other accepts a connection and says nothing."""
+
+    def attempt(port):
+        return run_logitd("train", folder, *FLAGS, "--store", tmp_path, "--cluster", f"tcp://127.0.0.1:{port}")
+
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor() as pool:
+        ports = free_port(), silent.getsockname()[1]
+        for port, done in zip(ports, pool.map(attempt, ports), strict=True):
+            assert done.returncode == 1
+            (line,) = done.stderr.splitlines()
+            assert line.startswith(f"logitd: Cannot reach the Dask scheduler at tcp://127.0.0.1:{port}")

@@ -16,7 +16,7 @@ from logitd.errors import InvalidInputError, LogitdError, UnavailableError
 from logitd.parallel import single_threaded_blas
 from logitd.streaming.scattered import Reader, Result, Shelf, same
 
-_PATIENCE_SECONDS = 8
+_PATIENCE_SECONDS = 6
 _WORKERLESS_SECONDS = 60
 _GATHERED_AT_ONCE = 32
 
@@ -114,11 +114,17 @@ def _quiet() -> Iterator[None]:
         yield
 
 
+class _Client(distributed.Client):
+    def start(self, **arguments: Any) -> None:
+        # Dask's own timeout leaves out the handshake, so it would wait for ever at a port that accepts and is silent.
+        super().start(callback_timeout=_PATIENCE_SECONDS + 1, **arguments)  # type: ignore[no-untyped-call]
+
+
 @contextmanager
 def _own_client(address: str) -> Iterator[Any]:
     with _quiet():
         try:
-            client: Any = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+            client: Any = _Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, RuntimeError) as error:
             message = f"Cannot reach the Dask scheduler at {address}: {_brief(error)}."
             raise UnavailableError(message, "cluster_unreachable") from None
@@ -138,7 +144,7 @@ def connected(cluster: Any) -> Iterator[Any]:
     """Give a client for a scheduler's address, or pass one through. What goes wrong there gets a plain message."""
     with _own_client(cluster) if isinstance(cluster, str) else nullcontext(cluster) as client:
         try:
-            _require_workers(client, _PATIENCE_SECONDS / 2)
+            _require_workers(client, _PATIENCE_SECONDS)
             yield client
         except LogitdError as error:
             if error.code != "unreadable_file":

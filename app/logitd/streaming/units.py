@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 
@@ -20,8 +21,16 @@ from logitd.tables.submission import read_submission
 from logitd.tables.table import Table
 from logitd.tables.writing import columns_of
 
-Span = tuple[int, int]
-"""A first row, and a number of rows."""
+_LOADED_AT_ONCE = 2**26
+
+
+class Span(NamedTuple):
+    """Some rows of a Parquet file."""
+
+    first: int
+    rows: int
+    loaded_bytes: int
+    """The size of the row group that it is cut from."""
 
 
 class Piece(NamedTuple):
@@ -60,8 +69,17 @@ class Unit:
                 yield from read_chunks(file, replace(self.reading, chunk_bytes=size))
                 return
             with explaining("Parquet"):
-                frame = pl.scan_parquet(file).slice(*self.span).collect()
+                frame = _read_span(file, self.span)
             yield checked_table(frame, self.reading)
+
+
+def _read_span(file: IO[bytes], span: Span) -> pl.DataFrame:
+    """Polars loads a column's whole row group to give any of its rows, so a large one is read in strips."""
+    query = pl.scan_parquet(file).slice(span.first, span.rows)
+    width = query.collect_schema().len()
+    step = max(width * _LOADED_AT_ONCE // max(span.loaded_bytes, 1), 1)
+    batches = (query.select(pl.nth(range(at, min(at + step, width)))).collect() for at in range(0, width, step))
+    return pl.DataFrame([column for batch in batches for column in batch])
 
 
 def units_of(inputs: list[Input], reading: Reading) -> list[Unit]:
@@ -78,15 +96,17 @@ def _spans(source: Input, reading: Reading) -> Sequence[Span | None]:
         if (groups := row_groups(file)) is None:
             return [None]
     reading.limit.check(sum(group.cell_bytes for group in groups))
-    starts, height, held = [0], 0, 0
-    for group in groups:
-        if held and held + group.cell_bytes > reading.chunk_bytes:
-            starts.append(height)
-            held = 0
-        count = min(-(-group.cell_bytes // reading.chunk_bytes), group.rows)
-        starts += [height + group.rows * cut // count for cut in range(1, count)]
-        height, held = height + group.rows, held + group.cell_bytes
-    return [(start, end - start) for start, end in zip(starts, [*starts[1:], height], strict=True)]
+    spans: list[Span] = []
+    height = 0
+    for rows, _, size in groups:
+        if spans and (last := spans[-1]).loaded_bytes + size <= reading.chunk_bytes:
+            spans[-1] = Span(last.first, last.rows + rows, last.loaded_bytes + size)
+        else:
+            count = min(-(-size // reading.chunk_bytes), rows)
+            cuts = [height + rows * cut // count for cut in range(count + 1)]
+            spans += [Span(first, end - first, size) for first, end in pairwise(cuts)]
+        height += rows
+    return spans
 
 
 def partition_pieces(number: int, reading: Reading, partition: Any) -> Iterator[Piece]:
