@@ -16,6 +16,7 @@ from benchmarks import (
     protocols,
     report,
     scoring,
+    streaming,
     tables,
     training,
     tuning,
@@ -33,6 +34,7 @@ SUBJECTS: dict[str, Subject] = {
     "training": training.compare,
     "production": production.compare,
     "tables": tables.compare,
+    "streaming": streaming.compare,
 }
 
 
