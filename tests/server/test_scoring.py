@@ -147,3 +147,17 @@ def test_version_picks_an_earlier_model(endpoint):
     earlier = endpoint.post("predict_proba", {"features": LOAN}, version=1)
     assert (ok(earlier)["probability"], ok(earlier)["version"], earlier.headers["Logitd-Version"]) == (first, 1, "1")
     assert [ok(endpoint.get("report", version=version))["live"] for version in (1, 2)] == [False, True]
+
+
+@pytest.mark.parametrize("rows", [1, 500])
+def test_an_integer_of_any_length_is_echoed_to_the_digit(client, rows):
+    row = {"worst perimeter": 100.5, "worst concave points": 0.1, "id": 10**30 + 1}
+    reply = ok(client.post("/predict_proba?keep=id", json={"instances": [row] * rows}))
+    assert reply["keep"]["id"] == [10**30 + 1] * rows
+
+
+def test_a_boolean_is_no_number_in_a_large_batch_either(client):
+    rows = [{"worst perimeter": 100.5, "worst concave points": 0.1} for _ in range(500)]
+    rows[321]["worst concave points"] = True
+    (cell,) = problem(client.post("/predict_proba", json={"instances": rows}), 422)["errors"]
+    assert (cell["row"], cell["column"]) == (321, "worst concave points")

@@ -1,12 +1,14 @@
 """What a column's cells say about its type. It adds up over pieces, so a type is the same however a table is cut."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
 from logitd.tables.dates import holds_dates
 from logitd.tables.numerals import Numerals
+from logitd.tables.spelling import MISSING_NUMBERS
 from logitd.tables.table import Kind
 
 _FEW_CODES = 10
@@ -37,6 +39,21 @@ class Evidence:
     """Whether its source chose to make it text."""
     measured: bool = False
     """Whether it has numbers that are no dates. Those of a piece can all look like dates when the column's do not."""
+
+    @classmethod
+    def of_words(cls, totals: Mapping[str | None, float], *, typed_on_purpose: bool) -> "Evidence":
+        """Look at the counts of a column of text that has no digit, which spares trying each cell as a number."""
+        counts = {value: int(count) for value, count in totals.items() if value is not None}
+        words = {value: count for value, count in counts.items() if value.strip().lower() not in MISSING_NUMBERS}
+        cells, spellings = sum(counts.values()), frozenset(islice(words, _FEW_WORDS + 1))
+        missing_signs = cells - sum(words.values())
+        return cls(
+            cells,
+            words=cells - missing_signs,
+            missing_signs=missing_signs,
+            spellings=spellings,
+            quoted=typed_on_purpose and bool(cells),
+        )
 
     @classmethod
     def of(cls, column: pl.Series, numerals: Callable[[], Numerals], *, typed_on_purpose: bool) -> "Evidence":

@@ -1,7 +1,7 @@
 """A table held by Polars, from a file or from a frame."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,12 @@ from logitd.tables.rows import Text
 from logitd.tables.spelling import is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Table
 
+_DIGIT = re.compile(r"\d|(?i:^\s*[+-]?inf(inity)?\s*$)")
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
+
+
+def _has_digit(values: Iterable[str | None]) -> bool:
+    return any(_DIGIT.search(value) for value in values if value)
 
 
 def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
@@ -83,7 +88,11 @@ class FrameTable(Table):
 
     def evidence(self, column: int) -> Evidence:
         """Gather what a column's cells say about its type."""
-        return Evidence.of(self._series(column), partial(self.numerals, column), typed_on_purpose=self.typed_on_purpose)
+        series = self._series(column)
+        head = set(series.head(100).to_list()) if series.dtype == pl.String else None
+        if head and len(head) <= 50 and not _has_digit(head) and not _has_digit(self.text(column).values):
+            return Evidence.of_words(self.totals(column), typed_on_purpose=self.typed_on_purpose)
+        return Evidence.of(series, partial(self.numerals, column), typed_on_purpose=self.typed_on_purpose)
 
     def stray_words(self, column: int) -> InvalidCellsError:
         """Describe the words in a column of numbers."""

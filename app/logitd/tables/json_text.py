@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import orjson
 import simdjson
 from pydantic_core import from_json
 
@@ -19,6 +20,9 @@ _MATRIX_BYTES = 2048
 # A parser keeps buffers several times the size of the largest document that it has seen.
 _REUSED_PARSER_BYTES = 2**20
 _SQUARED, _FLESH = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}"\\'))
+# Every byte but a digit or a point becomes a space, so that the digits of a fraction do not count.
+_DIGITS_AS_ZEROS = bytes(48 if 48 <= code <= 57 else code if code == 46 else 32 for code in range(256))
+_LONG_INTEGER = b" " + b"0" * 19
 _threads = threading.local()
 DATA_KEYS = ("features", "instances", "rows", "X")
 
@@ -50,15 +54,25 @@ def parse_json(data: bytes, max_depth: int) -> Any:
             return _parse_with_matrix(data)
         except (ValueError, TypeError, RuntimeError):
             pass  # not a plain matrix after all
+    document = _parse(data, max_depth)
+    if not _is_surely_shallow(data, max_depth):
+        _check_depth(document, max_depth)
+    return document
+
+
+def _parse(data: bytes, max_depth: int) -> Any:
     try:
-        document = from_json(data.removeprefix(_BOM))
+        # orjson is the faster, but it refuses NaN, and rounds an integer of over 64 bits without a word.
+        if len(data) > _MATRIX_BYTES and _LONG_INTEGER not in data.translate(_DIGITS_AS_ZEROS):
+            return orjson.loads(data)
+    except ValueError:
+        pass
+    try:
+        return from_json(data.removeprefix(_BOM))
     except ValueError as error:
         if "recursion limit" in str(error):
             raise _too_deep(max_depth) from None
         raise InvalidInputError(f"The JSON is not valid: {error}.", "invalid_json") from None
-    if not _is_surely_shallow(data, max_depth):
-        _check_depth(document, max_depth)
-    return document
 
 
 def _too_deep(max_depth: int) -> InvalidInputError:
@@ -78,8 +92,8 @@ def _is_surely_shallow(data: bytes, max_depth: int) -> bool:
     skeleton = data.translate(_SQUARED, _FLESH).replace(b'""', b"")
     for _ in range(max_depth):
         if not (skeleton := skeleton.replace(b"[]", b"")):
-            return True
-    return False
+            break
+    return not skeleton
 
 
 def _check_depth(document: Any, max_depth: int) -> None:

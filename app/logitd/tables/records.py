@@ -1,15 +1,18 @@
 """Rows that are Python objects, named or by position, read for a model that knows their types."""
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 
+from logitd.arrays import Array
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, quoted
 from logitd.tables.matrix import MatrixTable
-from logitd.tables.rows import Rows, Text, Wanted
+from logitd.tables.rows import Getter, Rows, Text, Wanted
 from logitd.tables.spelling import find_names, level_text
 from logitd.tables.table import absent
 
@@ -49,14 +52,26 @@ def _read_regular(records: Sequence[Any], wanted: Wanted) -> Rows:
     pick_numbers, pick_texts = wanted.getters[row_type]
     if row_type is list and set(map(len, records)) != {len(wanted.entries)}:
         raise ValueError("wrong length")
-    flat = pick_numbers(records[0]) if len(records) == 1 else list(chain.from_iterable(map(pick_numbers, records)))
-    if not _PLAIN_NUMBERS.issuperset(map(type, flat)):
-        raise TypeError("not plain numbers")
-    numbers = np.array(flat, dtype=np.float64).reshape(len(records), len(wanted.numbers))
+    numbers = _block(records, pick_numbers, len(wanted.numbers))
     if not wanted.texts:
         return Rows(numbers, ())
     columns = zip(*map(pick_texts, records), strict=True)
     return Rows(numbers, [Text([cell if type(cell) is str else level_text(cell) for cell in c]) for c in columns])
+
+
+def _block(records: Sequence[Any], pick: Getter, width: int) -> Array:
+    if len(records) > 1:
+        with suppress(struct.error):  # a null, or text
+            block = np.frombuffer(b"".join(starmap(struct.Struct(f"{width}d").pack, map(pick, records))))
+            block = block.reshape(len(records), width)
+            # That takes true and false for 1 and 0, so only rows that hold one of those need their types checked.
+            doubtful = map(records.__getitem__, np.flatnonzero(((block == 0) | (block == 1)).any(axis=1)).tolist())
+            if _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(map(pick, doubtful)))):
+                return block
+    flat = pick(records[0]) if len(records) == 1 else list(chain.from_iterable(map(pick, records)))
+    if not _PLAIN_NUMBERS.issuperset(map(type, flat)):
+        raise TypeError("not plain numbers")
+    return np.array(flat, dtype=np.float64).reshape(len(records), width)
 
 
 class _Picker:
