@@ -116,8 +116,18 @@ def _quiet() -> Iterator[None]:
 
 class _Client(distributed.Client):
     def start(self, **arguments: Any) -> None:
-        # Dask's own timeout leaves out the handshake, so it would wait for ever at a port that accepts and is silent.
-        super().start(callback_timeout=_PATIENCE_SECONDS + 1, **arguments)  # type: ignore[no-untyped-call]
+        try:
+            # Dask's timeout leaves out the handshake, so it would wait for ever at a port that accepts and is silent.
+            super().start(callback_timeout=_PATIENCE_SECONDS + 1, **arguments)  # type: ignore[no-untyped-call]
+        except Exception:
+            self.leave()
+            raise
+
+    def leave(self) -> None:
+        """Close, without the long wait and the traceback that Dask has for a client that never connected."""
+        with suppress(OSError):
+            self.close(timeout=1)  # type: ignore[no-untyped-call]
+        self.status = "closed"
 
 
 @contextmanager
@@ -131,8 +141,7 @@ def _own_client(address: str) -> Iterator[Any]:
         try:
             yield client
         finally:
-            with suppress(OSError):
-                client.close(timeout=2)
+            client.leave()
 
 
 def _brief(error: BaseException) -> str:

@@ -16,7 +16,7 @@ from logitd.tables.frame import FrameTable
 from logitd.tables.spelling import loose
 from logitd.tables.table import Label
 
-COUNTED_VALUES = 128
+_COUNTED_VALUES = 128
 """Enough to tell an identifier, which has over 100 values, and to list an outcome's."""
 _LABELLED_VALUES = 20
 _SKETCHED_HASHES = 4096
@@ -28,7 +28,8 @@ class ColumnFacts:
 
     evidence: Evidence = field(default_factory=Evidence)
     totals: Counter[str | None] = field(default_factory=Counter)
-    """Exact up to `COUNTED_VALUES` values."""
+    has_many: bool = False
+    """Whether there are too many values for `totals`."""
     labels: dict[str, Label] = field(default_factory=dict)
     hashes: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
     """The smallest of its levels', from whose size the number of levels follows."""
@@ -38,7 +39,8 @@ class ColumnFacts:
     def absorb(self, other: "ColumnFacts", first_row: int) -> None:
         """Add a later piece, which begins at `first_row`."""
         self.evidence += other.evidence
-        if len(self.totals) <= COUNTED_VALUES:
+        self.has_many = self.has_many or other.has_many or len(self.totals) > _COUNTED_VALUES
+        if not self.has_many:
             self.totals += other.totals
             # A label that is text in any piece is text.
             self.labels = other.labels | self.labels | {k: v for k, v in other.labels.items() if isinstance(v, str)}
@@ -53,7 +55,8 @@ class ColumnFacts:
         """Count the values: exactly if they are few, and to about 2% if they are levels."""
         if len(self.hashes) == _SKETCHED_HASHES:
             return min(round((_SKETCHED_HASHES - 1) * 2.0**64 / float(self.hashes[-1])), self.evidence.cells)
-        return max(len(self.hashes), sum(value is not None for value in self.totals))
+        counted = _COUNTED_VALUES if self.has_many else sum(value is not None for value in self.totals)
+        return max(len(self.hashes), counted)
 
 
 class PieceFacts(NamedTuple):
@@ -87,8 +90,10 @@ def _column_facts(table: FrameTable, column: int, is_categorical: bool) -> Colum
     if facts.evidence.words:
         facts.strays = table.stray_words(column)
         facts.strays.add_lines(table.line_of)
-    few = few_values(series, COUNTED_VALUES)
-    facts.totals = Counter(table.totals(column) if len(few) <= COUNTED_VALUES else type(table)([few], None).totals(0))
+    few = few_values(series, _COUNTED_VALUES)
+    facts.has_many = len(few) > _COUNTED_VALUES
+    if not facts.has_many:
+        facts.totals = Counter(table.totals(column))
     if len(few) <= _LABELLED_VALUES:
         facts.labels = {value: table.label(column, value) for value in facts.totals if value}
     if is_categorical or facts.evidence.kind == "category":

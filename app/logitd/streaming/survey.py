@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from logitd.errors import InvalidInputError, listed, quoted
+from logitd.errors import InvalidInputError, quoted
 from logitd.notices import Notice
 from logitd.streaming.aligned import Outline
 from logitd.streaming.atlas import Atlas
-from logitd.streaming.facts import COUNTED_VALUES, ColumnFacts, PieceFacts
+from logitd.streaming.facts import ColumnFacts, PieceFacts
 from logitd.tables.spelling import tidy
 from logitd.tables.table import Kind, Label, Survey
 
@@ -41,13 +41,13 @@ class MergedSurvey(Survey):
 
     def totals(self, column: int) -> dict[str | None, float]:
         facts = self._columns[column]
-        if facts.unreadable and not facts.totals:
+        if facts.unreadable and not (facts.totals or facts.has_many):
             raise facts.unreadable
-        if len(facts.totals) > COUNTED_VALUES:
+        if facts.has_many:
             # Only an outcome is counted without knowing that it has few values, and the counting has stopped.
             raise InvalidInputError(
-                f"The outcome {quoted(self.names[column])} must have exactly two values but has over 100, such as "
-                f"{listed(sorted(filter(None, facts.totals))[:3])}; name another column with target.",
+                f"The outcome {quoted(self.names[column])} must have exactly two values but has over 100; "
+                "name another column with target.",
                 "not_binary",
             )
         return dict(facts.totals)
