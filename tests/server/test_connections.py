@@ -100,6 +100,14 @@ def test_a_caller_that_asks_to_close_is_answered_and_closed(guarded):
         assert connection.socket.recv(1) == b""
 
 
+def test_a_caller_that_closes_its_side_after_sending_is_answered(guarded):
+    for _ in range(20):
+        with Connection(guarded) as connection:
+            connection.socket.sendall(request(row(100)))
+            connection.socket.shutdown(socket.SHUT_WR)
+            assert connection.reply()[0] == 200
+
+
 def test_the_limit_holds_for_a_body_that_arrives_whole(guarded):
     with Connection(guarded) as connection:
         connection.socket.sendall(request(row(100) + b" " * 2000))

@@ -143,7 +143,7 @@ class Model:
 
     def probabilities(self, design: Design) -> Array:
         """Score encoded rows."""
-        return inverse_logit(self.scorer.log_odds(design))
+        return self.scorer.probabilities(design)
 
     def labels(self, probabilities: Array, threshold: float) -> NDArray[Any]:
         """Label scored rows."""

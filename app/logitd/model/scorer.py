@@ -1,5 +1,9 @@
 """The one scorer: a design becomes log-odds, with the same bits alone and in any batch."""
 
+import math
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from logitd.arrays import Array
@@ -7,6 +11,7 @@ from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError
 from logitd.features.schema import Schema
 from logitd.parallel import map_blocks, row_blocks
 from logitd.regression.design import Design
+from logitd.regression.link import Scores, inverse_logit
 
 _ONE_BLOCK_ROWS = 2048
 
@@ -26,6 +31,14 @@ class Scorer:
             for feature, part in zip(schema.categories, layout.categories, strict=True)
         ]
 
+    def probabilities(self, design: Design) -> Array:
+        """Score encoded rows. One row is worked in plain floats, which round alike and cost a fraction of arrays."""
+        if len(design.numbers) == 1:
+            log_odds = self._total(self._products(design).item(), map(np.ndarray.item, design.codes))
+            if math.isfinite(log_odds):
+                return np.array([inverse_logit(log_odds)])
+        return inverse_logit(self.log_odds(design))
+
     def log_odds(self, design: Design) -> Array:
         """Score encoded rows."""
         if len(design.numbers) <= _ONE_BLOCK_ROWS:
@@ -42,9 +55,15 @@ class Scorer:
         return log_odds
 
     def _block(self, design: Design) -> Array:
+        return self._total(self._products(design), design.codes)
+
+    def _products(self, design: Design) -> Array:
         # BLAS sums in an order that depends on the batch; einsum on C-ordered rows does not.
-        log_odds: Array = np.einsum("ij,j->i", np.ascontiguousarray(design.numbers), self.slopes)
+        products: Array = np.einsum("ij,j->i", np.ascontiguousarray(design.numbers), self.slopes)
+        return products
+
+    def _total(self, log_odds: Scores, categories: Iterable[Any]) -> Scores:
         log_odds += self.intercept
-        for effects, codes in zip(self.effects, design.codes, strict=True):
-            log_odds += effects.take(codes)
+        for effects, codes in zip(self.effects, categories, strict=True):
+            log_odds += effects[codes]
         return log_odds

@@ -1,4 +1,4 @@
-"""Answers a small scoring request in the callback that received it.
+"""Answers a small scoring request without a task of its own.
 
 A task, an event and four ASGI messages for each request cost uvicorn more than scoring a row does. Its parser still
 checks every byte, and whatever is not a whole, plain request for a known scoring path goes on to it untouched.
@@ -27,6 +27,18 @@ class ExpressProtocol(HttpToolsProtocol):
         """The body so far of a request that uvicorn has not been told of."""
 
     def data_received(self, data: bytes) -> None:
+        # Once all sockets have been read, their requests are scored back to back and the replies are written
+        # together. System calls between them would push the scoring code out of the processor's caches.
+        self.loop.call_soon(self._parse, data)
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client may close its side as soon as it has sent, and still gets a reply that takes no waiting."""
+        self.loop.call_later(0.005, self.transport.close)
+        return True
+
+    def _parse(self, data: bytes) -> None:
+        if self.transport.is_closing():
+            return
         self._unset_keepalive_if_required()
         try:
             self.parser.feed_data(data)
@@ -48,7 +60,7 @@ class ExpressProtocol(HttpToolsProtocol):
             return
         lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
         self.parser = httptools.HttpRequestParser(self)
-        self.data_received(b"%s %s HTTP/%s\r\n%s\r\n%s" % (method, self.url, version, b"".join(lines), rest))
+        self._parse(b"%s %s HTTP/%s\r\n%s\r\n%s" % (method, self.url, version, b"".join(lines), rest))
 
     def on_headers_complete(self) -> None:
         parser = self.parser
@@ -94,7 +106,12 @@ class ExpressProtocol(HttpToolsProtocol):
     def _write(self, reply: Reply) -> None:
         status, body, headers = reply
         lines = b"\r\n".join(map(b": ".join, self.server_state.default_headers + headers))
-        self.transport.write(b"%s%s\r\ncontent-length: %d\r\n\r\n%s" % (STATUS_LINE[status], lines, len(body), body))
+        whole = b"%s%s\r\ncontent-length: %d\r\n\r\n%s" % (STATUS_LINE[status], lines, len(body), body)
+        self.loop.call_soon(self._send, whole, status)
+        self.on_response_complete()
+
+    def _send(self, whole: bytes, status: int) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(whole)
         if status == 413:  # its headers say so
             self.transport.close()
-        self.on_response_complete()

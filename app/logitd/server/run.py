@@ -1,6 +1,7 @@
 """Runs the application on uvicorn."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -83,6 +84,8 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # A batch of JSON rows sets off full collections, which would walk all that the imports made.
+        gc.freeze()
         if self._feed is not None:
             asyncio.get_running_loop().add_reader(self._feed, self._take, self._feed)
 

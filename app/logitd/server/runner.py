@@ -1,6 +1,7 @@
 """Runs tasks, one at a time, in a warm child process."""
 
 import asyncio
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -18,6 +19,8 @@ from logitd.server.problems import RelayedError
 from logitd.settings import Settings
 
 Files = dict[str, bytes]
+# glibc would hand each fold's arrays back to the system, and fault in fresh pages for the next.
+_ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 # Before its imports, it gives way to scoring, with every thread that it will start. And it ignores the signals that
 # may come to the whole process group, so that the server has time to finish its job.
 _CHILD = (
@@ -82,7 +85,11 @@ class Runner:
                 ours, theirs = Pipe()
                 with theirs:
                     command = [sys.executable, "-P", "-c", _CHILD, str(theirs.fileno())]
-                    self._child = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]), ours
+                    environment = _ALLOCATOR | dict(os.environ)
+                    process = subprocess.Popen(
+                        command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], env=environment
+                    )
+                    self._child = process, ours
             except OSError as error:
                 raise LogitdError(f"The job's process cannot be started: {error.strerror}.", "job_crashed") from error
         return self._child

@@ -1,8 +1,7 @@
 """A version in service. Every route and protocol scores through it, so all are counted alike."""
 
 import sys
-
-import numpy as np
+from operator import le
 
 from logitd.arrays import Array
 from logitd.features.encoder import Findings
@@ -20,16 +19,22 @@ class Served:
         self.name, self.version, self.model, self._metrics = name, version, model, metrics
         self.header = version_header(version)
         numbers, largest = model.schema.numbers, sys.float_info.max
-        self._low = np.array([[-largest if feature.minimum is None else feature.minimum for feature in numbers]])
-        self._high = np.array([[largest if feature.maximum is None else feature.maximum for feature in numbers]])
+        self._low = [-largest if feature.minimum is None else feature.minimum for feature in numbers]
+        self._high = [largest if feature.maximum is None else feature.maximum for feature in numbers]
+
+    def _in_range(self, numbers: Array) -> bool:
+        if len(numbers) != 1:
+            return bool(((numbers >= self._low) & (numbers <= self._high)).all())
+        (row,) = numbers.tolist()
+        return all(map(le, self._low, row)) and all(map(le, row, self._high))
 
     def score(self, rows: Rows, findings: Findings, threshold: float) -> tuple[Design, Array]:
         """Encode and score rows."""
         numbers, model = rows.numbers, self.model
         # What is inside the training range is finite too, which spares the encoder that check.
-        inside = np.count_nonzero((numbers >= self._low) & (numbers <= self._high)) == numbers.size
-        design = model.encoder.encode(rows, findings, known_finite=bool(inside))
-        probabilities = model.probabilities(design)
+        inside = self._in_range(numbers)
+        design = model.encoder.encode(rows, findings, known_finite=inside)
+        probabilities = model.scorer.probabilities(design)
         self._metrics.scores(self.name, probabilities, threshold)
         if not inside:
             outside = ((numbers < self._low) | (numbers > self._high)).sum(axis=0)

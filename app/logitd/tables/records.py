@@ -68,10 +68,10 @@ def _block(records: Sequence[Any], pick: Getter, width: int) -> Array:
             doubtful = map(records.__getitem__, np.flatnonzero(((block == 0) | (block == 1)).any(axis=1)).tolist())
             if _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(map(pick, doubtful)))):
                 return block
-    flat = pick(records[0]) if len(records) == 1 else list(chain.from_iterable(map(pick, records)))
-    if not _PLAIN_NUMBERS.issuperset(map(type, flat)):
+    rows = list(map(pick, records))
+    if not _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(rows))):
         raise TypeError("not plain numbers")
-    return np.array(flat, dtype=np.float64).reshape(len(records), width)
+    return np.array(rows, dtype=np.float64)
 
 
 class _Picker:
