@@ -11,8 +11,8 @@ import httpx
 
 import logitd
 from benchmarks.data import column_names, correlated
-from benchmarks.harness import OURS, Comparison, Run, in_turns, require_close
-from benchmarks.load import CONNECTIONS, requests_per_second, two_cores
+from benchmarks.harness import OURS, Comparison, Lead, Run, in_turns, require_close
+from benchmarks.load import requests_per_second, two_cores
 from benchmarks.servers import logitd_command, pinned, serving
 
 COLUMNS = 30
@@ -40,14 +40,12 @@ def compare(run: Run) -> Iterator[Comparison]:
                     require_close(f"A label of {name}", labels, model.classify(rows), 0)
                     (body := Path(folder, f"{number}.json")).write_text(json.dumps(request.body))
                     url = server.base_url.join(request.route)
-                    loads[name] = partial(requests_per_second, url, body, 1 if run.quick else 4, load_core)
-                yield Comparison(
-                    f"Label one row of {COLUMNS} numbers by {shape}, against /classify: one core, "
-                    f"{CONNECTIONS} connections",
-                    "requests/s",
-                    in_turns(loads, run.rounds),
-                    f"no request failed, and every route gives the model's labels for {len(rows)} rows.",
-                )
+                    loads[name] = partial(requests_per_second, url, body, run.load_seconds, load_core)
+                samples = in_turns(loads, run.rounds)
+                native = {"`/classify`": samples.pop(OURS)}
+                checked = f"no request failed, and every route gives the model's labels for {len(rows)} rows."
+                for name, own in samples.items():
+                    yield Comparison(f"{name}, by {shape}", "requests/s", {OURS: own, **native}, checked, [Lead(0.8)])
 
 
 def _by_position(row: list[float]) -> dict[str, _Request]:

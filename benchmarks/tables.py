@@ -14,7 +14,7 @@ import polars as pl
 
 import logitd
 from benchmarks.data import column_names, correlated, mean_loss
-from benchmarks.harness import OURS, Comparison, Run, in_turns, require_close, timed
+from benchmarks.harness import OURS, Comparison, Lead, Run, in_turns, require_close, timed
 from benchmarks.scikit import SAME_LOSS, loosest_tolerance, newton_cholesky
 
 COLUMNS = 20
@@ -57,7 +57,7 @@ def _training(table: Path, size: str, run: Run) -> Comparison:
         measures[name] = timed(partial(_peer_train, table, engine, tolerance))
     measures["Floor: parsing the CSV with Polars"] = timed(partial(pl.read_csv, table))
     checked = f"the fits' mean losses agree within {SAME_LOSS:g}."
-    return Comparison(f"Read, fit and store {size}", "seconds", in_turns(measures, run.rounds), checked)
+    return Comparison(f"Read, fit and store {size}", "seconds", in_turns(measures, run.rounds), checked, [Lead(3)])
 
 
 def _train(table: Path, validation: str) -> None:
@@ -80,7 +80,7 @@ def _predicting(table: Path, size: str, run: Run) -> Comparison:
     found, expected = (pl.read_csv(path, columns=["probability"]).to_numpy() for path in (ours, theirs))
     require_close("A probability", found, expected, _SAME_PROBABILITY)
     checked = f"the two models' probabilities agree within {_SAME_PROBABILITY:g}."
-    return Comparison(f"Score {size}, and write its columns with the scores", "seconds", samples, checked)
+    return Comparison(f"Score {size}, and write its columns with the scores", "seconds", samples, checked, [Lead(3)])
 
 
 def _python(*arguments: str | Path) -> None:

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_validate
 
 import logitd
 from benchmarks.data import column_names, correlated, mean_loss
-from benchmarks.harness import OURS, Comparison, Run, in_turns, require_close, timed
+from benchmarks.harness import OURS, Comparison, Lead, Run, in_turns, require_close, timed
 from benchmarks.scikit import SAME_LOSS, loosest_tolerance, newton_cholesky
 from benchmarks.servers import logitd_command, serving
 from logitd.arrays import Array
@@ -46,6 +46,7 @@ def compare(run: Run) -> Iterator[Comparison]:
         "seconds",
         samples,
         f"the final fits' mean losses agree within {SAME_LOSS:g}, and the AUCs ({auc:.3f}) within {_SAME_AUC:g}.",
+        [Lead(2)],
     )
 
 
