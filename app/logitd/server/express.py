@@ -36,6 +36,11 @@ class ExpressProtocol(HttpToolsProtocol):
         self.loop.call_later(0.005, self.transport.close)
         return True
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        # After a reset uvicorn leaves the idle timer running, and the timer keeps the connection in memory.
+        self._unset_keepalive_if_required()
+
     def _parse(self, data: bytes) -> None:
         if self.transport.is_closing():
             return
