@@ -25,3 +25,8 @@ def take_rows(block: Array, rows: slice | Indices) -> Array:
 def stacked(parts: Sequence[NDArray[Element] | None]) -> NDArray[Element] | None:
     """Join the parts of an optional column."""
     return None if parts[0] is None else np.concatenate([part for part in parts if part is not None])
+
+
+def totals_by(codes: Indices, values: Array, count: int = 0) -> Array:
+    """Add up values by their codes."""
+    return np.asarray(np.bincount(codes, values, count), dtype=np.float64)

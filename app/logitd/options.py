@@ -15,6 +15,7 @@ from logitd.errors import InvalidInputError, InvalidOptionError, quoted, suggest
 MOST_ROWS_FOR_CV = 100_000
 """Above this, validation=auto is a holdout."""
 _MOST_SKIPPED_LINES = 100_000
+_CALL_ARGUMENT = re.compile(r"[^(]*\)|[^(]*$")
 _POLICIES = "a number from 0 to 1, f1, youden, recall:0.9, precision:0.9 or cost:5"
 
 
@@ -95,6 +96,32 @@ def _lines(value: Any) -> Any:
 def _spellings(value: Any) -> Any:
     entries = split_names(value)
     return [str(entry) for entry in (entries if isinstance(entries, list | tuple) else [entries])]
+
+
+def _terms(value: Any) -> Any:
+    """The commas in `bin(age,25,40)` part no terms."""
+    entries = split_names(value)
+    if not (isinstance(entries, list | tuple) and all(isinstance(entry, str) for entry in entries)):
+        return entries
+    terms: list[str] = []
+    for entry in entries:
+        if terms and _CALL_ARGUMENT.match(entry) and terms[-1].rfind("(") > terms[-1].rfind(")"):
+            terms[-1] += f",{entry}"
+        else:
+            terms.append(entry)
+    return terms
+
+
+def _points(value: Any) -> Any:
+    entries = split_names(value)
+    score, odds, doubling = (
+        map(_number, entries) if isinstance(entries, list | tuple) and len(entries) == 3 else [0] * 3
+    )
+    if not (abs(score) <= 1e6 and 1e-9 <= odds <= 1e9 and 1 <= doubling <= 1e6):
+        raise ValueError(
+            "it must be a score, the odds against the event there, and the points that double them: 600,50,20"
+        )
+    return [score, odds, doubling]
 
 
 def _mark(value: Any) -> Any:
@@ -227,8 +254,8 @@ class ProtocolOptions(DecisionOptions):
 class ExportOptions(VersionOptions):
     """The options of exporting."""
 
-    format: Literal["json", "onnx", "sql"] = "json"
-    """json, onnx or sql."""
+    format: Literal["json", "onnx", "sql", "csv"] = "json"
+    """json, onnx or sql; or csv for a scorecard's table."""
     dialect: Literal["postgres", "mysql", "bigquery", "snowflake", "tsql"] = "postgres"
     """The SQL to write: postgres, which SQLite and DuckDB also run, mysql, bigquery, snowflake or tsql."""
 
@@ -317,8 +344,18 @@ class TrainOptions(UploadOptions, TableOptions):
     """Categories in which letter case matters."""
     reference: Names = []
     """Reference levels, as in race:1; by default each category's most frequent."""
-    terms: Annotated[Names, Field(max_length=5000)] = []
-    """Extra terms: age^2, log(income), spline(age), age:region."""
+    terms: Annotated[list[str], BeforeValidator(_terms), Field(max_length=5000)] = []
+    """auto learns curves and pairs; or extra terms: age^2, log(income), smooth(age), bin(age), age:region, -age."""
+    pairs: Annotated[int, BeforeValidator(_no_switch), Field(ge=0, le=1000)] | None = None
+    """The most pairs that terms=auto may add; 0 keeps the model additive."""
+    monotone: Names = []
+    """The direction of a number's whole effect, as in debt:up,age:down."""
+    per: Names = []
+    """The step of a number's reported odds ratio, as in age:10; by default quartile to quartile."""
+    scorecard: bool | None = None
+    """Whether to bin every feature and scale to whole points."""
+    points: Annotated[list[float], BeforeValidator(_points)] | None = None
+    """A scorecard's scale; by default 600,50,20: 600 at odds of 50 to 1 against the event, 20 more to double them."""
     prevalence: float | None = Field(None, gt=0, lt=1)
     """The true event rate of a downsampled table."""
     l1: Strength = 0.0
@@ -346,6 +383,11 @@ class TrainOptions(UploadOptions, TableOptions):
     def inherits_threshold(self) -> bool:
         """Whether the threshold is left to the live version."""
         return not self.fresh and "threshold" not in self.model_fields_set
+
+    @property
+    def is_scorecard(self) -> bool:
+        """Giving `points` asks for a scorecard too."""
+        return self.points is not None if self.scorecard is None else self.scorecard
 
     @model_validator(mode="after")
     def _compatible(self) -> Self:

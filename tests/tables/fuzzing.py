@@ -26,7 +26,7 @@ import polars as pl
 
 import logitd
 from logitd.errors import Limit, LogitdError
-from logitd.features.terms import parse_term
+from logitd.features.notation import parse_terms
 from logitd.options import ReadOptions
 from logitd.tables.formats.json_text import Document
 from logitd.tables.objects import table_of
@@ -120,7 +120,7 @@ def _survey(data):
 
 
 def _term(data):
-    parse_term(data.decode(errors="replace"), ["age", "a:b", "log(x)", "Age "], ["region"])
+    parse_terms([data.decode(errors="replace")], ["age", "a:b", "log(x)", "Age "], ["region"])
 
 
 class Target(NamedTuple):

@@ -266,7 +266,7 @@ def export(
     store: StoreFlag = None,
     **options: Any,
 ) -> None:
-    """Write a model as JSON, ONNX or one SQL expression."""
+    """Write a model as JSON, ONNX or one SQL expression, or a scorecard's table as CSV."""
     from logitd.exchange.export import MEDIA_TYPES, export
 
     suffix = Path(output).suffix.lower().removeprefix(".")

@@ -13,7 +13,7 @@ from logitd.warning import DataWarning
 
 if TYPE_CHECKING:
     from logitd.evaluation.evaluate import Evaluation
-    from logitd.model.report import CoefficientReport, Comparison, Figure, Quality, Report
+    from logitd.model.report import CoefficientReport, Comparison, Figure, Quality, Report, Scorecard
     from logitd.store.verify import Verification
 
 
@@ -66,7 +66,13 @@ def quality(measured: Quality) -> None:
 
 
 def _option(value: Any) -> str:
-    return ",".join(value) if isinstance(value, list) else f"{value:g}" if isinstance(value, float) else str(value)
+    return (
+        ",".join(map(_option, value))
+        if isinstance(value, list)
+        else f"{value:g}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def _comparison(compared: Comparison) -> None:
@@ -97,7 +103,11 @@ def report(described: Report) -> None:
         print(plain(f"Inherited from the live version: {' '.join(options)} (--fresh inherits nothing)"))
     print()
     heads = ("term", "estimate", "std error", "p", "odds ratio", "95% interval")
-    table(heads, map(_coefficient, described["coefficients"]))
+    if card := described.get("scorecard"):
+        _scorecard(card)
+    elif (alone := [row for row in described["coefficients"] if not row.get("basis")])[1:]:
+        table(heads, map(_coefficient, alone))
+    _effects(described)
     if (scheme := described["validation"]["scheme"]) != "none":
         print(f"\nValidation ({'5 folds' if scheme == 'cv' else 'holdout of 20%'})")
         quality(described["validation"])
@@ -111,6 +121,44 @@ def report(described: Report) -> None:
         )
         table(("without", "likelihood ratio", "p", "AUC change"), tests)
     print_warnings(described["warnings"])
+
+
+def _value(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.6g}"
+
+
+def _effects(described: Report) -> None:
+    rows = (
+        (
+            own["feature"],
+            *(_value(step[end]) for end in ("from", "to")),
+            _near_one(step["odds_ratio"]),
+            _interval(step["ci"]),
+            number(own["p_value"], 2),
+        )
+        for own in described["effects"]
+        for step in [own["contrast"]]
+    )
+    print()
+    table(("feature", "from", "to", "odds ratio", "95% interval", "joint p"), rows)
+    if pairs := [":".join(own["features"]) for own in described["interactions"]]:
+        text = plain(f"These leave out what the pairs add: {', '.join(pairs)}.")
+        print(textwrap.fill(text, shutil.get_terminal_size().columns))
+
+
+def _scorecard(card: Scorecard) -> None:
+    rows = (
+        (
+            own["feature"],
+            textwrap.shorten(entry["bin"], 40),
+            *(f"{entry[key]:,.0f}" for key in ("rows", "events")),
+            f"{entry['woe']:.3f}",
+            entry["points"],
+        )
+        for own in card["features"]
+        for entry in own["bins"]
+    )
+    table(("feature", "bin", "rows", "events", "WoE", "points"), [("(base)", "", "", "", "", card["base"]), *rows])
 
 
 def evaluation(found: Evaluation) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 from logitd.arrays import Array
 from logitd.errors import InvalidCellsError
 from logitd.evaluation.ranking import Ranking
-from logitd.evaluation.significance import std_error_of
 from logitd.model.model import Model
 from logitd.model.report import BothVersions, Comparison, figure
 from logitd.model.trial import Trial
 from logitd.regression.likelihood import RowFit, inverse_logit
+from logitd.regression.significance import std_error_of
 from logitd.tables.rows import Rows
 from logitd.tables.spelling import loose
 
@@ -115,8 +115,8 @@ def comparison(contest: Contest, new: Model, live: Model, threshold: float) -> C
     labels = probabilities[0] > threshold, probabilities[1] > live.threshold
     aucs, losses = [own.auc[0] for own in rankings], [own.log_loss() for own in rankings]
     validations = [model.details.report()["validation"] for model in (new, live)]
-    used = {loose(name) for name in new.schema.own_names}
-    without = [name for name in live.schema.own_names if loose(name) not in used]
+    used = {loose(name) for name in new.schema.used}
+    without = [name for name in live.schema.used if loose(name) not in used]
     are_validated = all(own.get("auc") and own.get("log_loss") for own in validations)
     if not without and are_validated and were_fitted_to_the_same_rows(new, live):
         # The live version has seen these rows, and its validation has the figures from when it had not.

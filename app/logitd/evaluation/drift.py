@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 
 from logitd.arrays import Array, Indices
 from logitd.evaluation.profile import bins_of
-from logitd.evaluation.significance import chi_square_p
 from logitd.features.kinds import FAR, NumberFeature
 from logitd.features.schema import Schema
 from logitd.model.report import Bins, Profile
 from logitd.regression.blocks import Block
+from logitd.regression.significance import chi_square_p
 
 Level = Literal["none", "unknown", "moderate", "large"]
 FEWEST_ROWS = 50
@@ -124,7 +124,7 @@ def _training_shares(schema: Schema, then: Profile) -> list[_Shares]:
 
 def drift(schema: Schema, then: Profile, now: BinCounts) -> Drift:
     """Compare rows with the profile. Only a shift that is both sizeable and beyond chance counts."""
-    rows, alpha = now.weight**2 / now.sampling, _SIGNIFICANCE / (len(schema.own_names) + 1)
+    rows, alpha = now.weight**2 / now.sampling, _SIGNIFICANCE / (len(schema.used) + 1)
     *found, score = (
         _shift(before._replace(rows=before.rows / repeats), _Shares(totals / totals.sum(), rows / repeats), alpha)
         for before, totals, repeats in zip(_training_shares(schema, then), now.totals, now.design_effects, strict=True)
@@ -135,8 +135,8 @@ def drift(schema: Schema, then: Profile, now: BinCounts) -> Drift:
             level: Level = "large" if share >= _LARGE_FAR_SHARE else "moderate"
             found[column] = _worse(in_bins, {"psi": in_bins["psi"], "p_value": p_value, "level": level})
     shifts = dict(zip(schema.signature.used, found, strict=True))
-    drifted = [name for name in schema.own_names if _SEVERITY[shifts[name]["level"]]]
-    features: list[FeatureShift] = [{"feature": name, **shifts[name]} for name in schema.own_names]
+    drifted = [name for name in schema.used if _SEVERITY[shifts[name]["level"]]]
+    features: list[FeatureShift] = [{"feature": name, **shifts[name]} for name in schema.used]
     return {"drifted": drifted, "features": features, "score": score}
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from logitd.arrays import Array, Indices
 from logitd.evaluation import curves
 from logitd.evaluation.ranking import Confusion, Ranking
-from logitd.evaluation.significance import critical_value, group_count, std_error_of
 from logitd.model.report import Quality, count, figure
+from logitd.regression.significance import critical_value, group_count, std_error_of
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -106,8 +106,17 @@ def _rescalings(new: Model, live: Model) -> Iterator[Rescaling]:
         if factor != 1 or (parted and offset > FAR):
             is_gross = parted and (max(factor, 1 / factor) >= _GROSS_FACTOR or offset > _GROSS_OFFSET)
             yield Rescaling(feature.name, factor, *middles, is_gross)
-        if live.scorer.slopes[column] * new.scorer.slopes[place] < 0 and before.distance(after) > _MOVED_SHARE:
+        if before.distance(after) > _MOVED_SHARE and _trend(live, column) * _trend(new, place) < 0:
             yield Rescaling(feature.name, -factor, *middles, is_gross=False)
+
+
+def _trend(model: Model, column: int) -> float:
+    """Return a number's slope; or, if it has a curve, how much that rises across the middle of its values."""
+    name = model.schema.signature.numbers[column]
+    if (name,) not in model.schema.terms_of:
+        return float(model.scorer.slopes[column])
+    effect = next(own for own in model.with_effects()["effects"] if own["feature"] == name)
+    return (effect["contrast"]["odds_ratio"] or 1.0) - 1
 
 
 def _spread_ratio(before: _Distribution, after: _Distribution) -> float:

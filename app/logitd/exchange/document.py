@@ -100,7 +100,9 @@ def _from_file(file: ModelFile, default_threshold: float) -> Model:
         return plain
     if not _describes(report, plain):
         # Someone has edited the model, and the evidence is for what it was.
-        return foreign_model(ModelRecord(**fields | {"provenance": {}}), "uploaded", default_threshold)
+        return foreign_model(
+            ModelRecord(**fields | {"provenance": {}, "points": None}).in_lowest_format(), "uploaded", default_threshold
+        )
     size = 1 + len(record.coefficients)
     if file.covariance is not None and [len(row) for row in file.covariance] != [size] * size:
         raise InvalidInputError(f"The model's covariance must be {size} by {size}.", "invalid_model")

@@ -1,16 +1,23 @@
 """Writes a model in a format of the user's choice."""
 
+import io
+
 from pydantic_core import to_json
 
-from logitd.errors import needing_extra
+from logitd.errors import InvalidOptionError, needing_extra
 from logitd.exchange.document import to_document
 from logitd.model.model import Model
 
-MEDIA_TYPES = {"json": "application/json", "onnx": "application/octet-stream", "sql": "text/plain; charset=utf-8"}
+MEDIA_TYPES = {
+    "json": "application/json",
+    "onnx": "application/octet-stream",
+    "sql": "text/plain; charset=utf-8",
+    "csv": "text/csv; charset=utf-8",
+}
 
 
 def export(model: Model, form: str, dialect: str = "postgres") -> bytes:
-    """Write `json`, `onnx` or `sql`, the last in a dialect."""
+    """Write `json`, `onnx`, `sql` in a dialect, or a scorecard's `csv`."""
     if form == "onnx":
         with needing_extra("onnx", "Export to ONNX"):
             from logitd.exchange.onnx import to_onnx
@@ -20,4 +27,20 @@ def export(model: Model, form: str, dialect: str = "postgres") -> bytes:
         from logitd.exchange.sql import to_sql
 
         return to_sql(model, dialect).encode()
-    return to_json(to_document(model)) + b"\n"
+    return _scorecard_table(model) if form == "csv" else to_json(to_document(model)) + b"\n"
+
+
+def _scorecard_table(model: Model) -> bytes:
+    from logitd.tables.write import frame_of, write_csv
+
+    if not (card := model.details.report().get("scorecard")):
+        raise InvalidOptionError(
+            "format=csv is a scorecard's table, and this model is none; train with scorecard=true."
+        )
+    rows: list[dict[str, object]] = [{"bin": "base", "points": card["base"]}]
+    for own in card["features"]:
+        unseen = [{"bin": "unseen", "points": own["unseen_points"]}] if "unseen_points" in own else []
+        rows += [{"feature": own["feature"], "iv": own["iv"], **entry} for entry in (*own["bins"], *unseen)]
+    names = ("feature", "bin", "low", "high", "rows", "events", "woe", "iv", "points")
+    write_csv(frame_of([(name, [row.get(name) for row in rows]) for name in names]), text := io.BytesIO())
+    return text.getvalue()

@@ -1,11 +1,13 @@
 """A model's probability as a formula, written once for every language that it is exported to."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
-from logitd.features.kinds import CategoryFeature, NumberFeature
+from logitd.features.factors import Factor
+from logitd.features.kinds import CategoryFeature, NumberFeature, UsedFeature
 from logitd.features.levels import LevelMatcher
 from logitd.features.terms import Algebra
 from logitd.model.model import Model
@@ -21,8 +23,16 @@ class Language(ABC):
         """Write a number."""
 
     @abstractmethod
-    def number(self, name: str) -> str:
-        """Read a numeric column."""
+    def number(self, name: str, *, checked: bool = True) -> str:
+        """Read a numeric column. Once it is `checked`, its being undefined has spread to the result already."""
+
+    @abstractmethod
+    def clip(self, operand: str, low: float, high: float) -> str:
+        """Bring a value inside a range."""
+
+    @abstractmethod
+    def within(self, operand: str, low: float | None, high: float | None) -> str:
+        """Give 1 from `low` up to but not at `high`, and else 0. None is no limit."""
 
     @abstractmethod
     def if_null(self, name: str, then: str, otherwise: str) -> str:
@@ -94,19 +104,38 @@ def probability(model: Model, language: Language) -> str:
         indicators = ([float(slot == own) for slot in slots] for own in slots if own != feature.reference_slot)
         return [_by_slot(feature, spellings[name], values, 0.0, language) for values in indicators]
 
+    @cache
+    def factor(own: Factor) -> _Value:
+        return _factor(own, schema.used[own.feature], spellings.get(own.feature, {}), language)
+
     extra: list[_Value] = []
     for term in schema.terms:
-        factors = partial(columns_of, degree=sum(name in numbers for name in term.features))
-        extra += term.values(
-            Algebra(factors, lambda x: x.apply("Log"), lambda x: (x + x.apply("Abs")) * 0.5, _Value.power)
-        )
+        powers = (abs(part.exponent) for part in term.multiplied() if part.features[0] in numbers)
+        own = partial(columns_of, degree=math.ceil(sum(powers)) if term.kind == "product" else 1)
+        extra += term.values(Algebra(own, lambda x: x.apply("Log"), _ramp, _Value.power, factor))
     parts += [column * slope for column, slope in zip(extra, theta[1 + schema.plain_width :], strict=False)]
     return language.inverse_logit(parts[0].apply("Sum", *parts[1:]).text)
 
 
-def _number_columns(feature: NumberFeature, language: Language) -> list[_Value]:
+def _ramp(value: _Value) -> _Value:
+    return (value + value.apply("Abs")) * 0.5
+
+
+def _factor(factor: Factor, feature: UsedFeature, spellings: dict[str, int], language: Language) -> _Value:
+    low, high, origin, slope = factor.line
+    if isinstance(feature, CategoryFeature):
+        return _by_slot(feature, spellings, [own - origin for own in factor.by_slot(feature)], -origin, language)
+    value = _number_columns(feature, language, checked=False)[factor.kind == "gap"]
+    if factor.kind == "ramp":
+        return (_Value(language, language.clip(value.text, low, high)) - origin) * slope
+    if factor.kind == "bin":
+        value = _Value(language, language.within(value.text, factor.low, factor.high))
+    return value - origin if origin else value
+
+
+def _number_columns(feature: NumberFeature, language: Language, *, checked: bool = True) -> list[_Value]:
     name, constant = feature.name, language.constant
-    value = language.number(name)
+    value = language.number(name, checked=checked)
     columns = [language.if_null(name, constant(feature.fill), value) if feature.nullable else value]
     if feature.missing_effect:
         columns.append(language.if_null(name, constant(1.0), constant(0.0)))

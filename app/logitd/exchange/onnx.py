@@ -19,7 +19,7 @@ def to_onnx(model: Model) -> bytes:
     output = graph.unused_name("probability")
     graph.nodes.append(helper.make_node("Identity", [probability(model, graph)], [output]))
     types = dict.fromkeys(signature.numbers, TensorProto.DOUBLE) | dict.fromkeys(signature.texts, TensorProto.STRING)
-    inputs = [helper.make_tensor_value_info(graph.inputs[name], types[name], ["N"]) for name in model.schema.own_names]
+    inputs = [helper.make_tensor_value_info(graph.inputs[name], types[name], ["N"]) for name in model.schema.used]
     outputs = [helper.make_tensor_value_info(output, TensorProto.DOUBLE, ["N"])]
     body = helper.make_graph(graph.nodes, "logitd", inputs, outputs, graph.constants)
     operators = [helper.make_opsetid("", 15), helper.make_opsetid("ai.onnx.ml", 2)]
@@ -52,8 +52,16 @@ class _Graph(Language):
         self.constants.append(numpy_helper.from_array(np.array(value, dtype=np.float64), name))
         return name
 
-    def number(self, name: str) -> str:
+    def number(self, name: str, *, checked: bool = True) -> str:
         return self.inputs[name]
+
+    def clip(self, operand: str, low: float, high: float) -> str:
+        return self._node("Clip", operand, self.constant(low), self.constant(high))
+
+    def within(self, operand: str, low: float | None, high: float | None) -> str:
+        ends = self.constant(-math.inf if low is None else low), self.constant(math.inf if high is None else high)
+        below, inside = (self._node("Less", operand, end) for end in ends)
+        return self._node("Cast", self._node("Xor", below, inside), to=TensorProto.DOUBLE)
 
     def if_null(self, name: str, then: str, otherwise: str) -> str:
         return self._node("Where", self._node("IsNaN", self.inputs[name]), then, otherwise)

@@ -78,8 +78,24 @@ class _Sql(Language):
         digits = repr(float(value)) + "e0" * ("e" not in repr(float(value)))
         return f"({digits})" if digits.startswith("-") else digits
 
-    def number(self, name: str) -> str:
-        return (self._flag if name in self._flags else self._double)(self._column(name))
+    def number(self, name: str, *, checked: bool = True) -> str:
+        column = self._column(name)
+        return (
+            self._flag(column)
+            if name in self._flags
+            else self._double(column)
+            if checked
+            else self._write(_DOUBLE, column)
+        )
+
+    def clip(self, operand: str, low: float, high: float) -> str:
+        pattern = "CASE WHEN _0 < _1 THEN _1 WHEN _0 > _2 THEN _2 ELSE _0 END"
+        return self._write(pattern, operand, self.constant(low), self.constant(high))
+
+    def within(self, operand: str, low: float | None, high: float | None) -> str:
+        limits = [(test, end) for test, end in (("_0 >= _1", low), ("_0 < _1", high)) if end is not None]
+        tests = " AND ".join(self._write(test, operand, self.constant(end)) for test, end in limits) or "1 = 1"
+        return f"CASE WHEN {tests} THEN {self.constant(1)} ELSE {self.constant(0)} END"
 
     def if_null(self, name: str, then: str, otherwise: str) -> str:
         return self._write("CASE WHEN _0 IS NULL THEN _1 ELSE _2 END", self._column(name), then, otherwise)

@@ -4,23 +4,24 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from operator import le
-from typing import SupportsInt
+from typing import Any, SupportsInt
 
 import numpy as np
 
 from logitd.arrays import Array, Indices, Mask
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, counted, listed, quoted
+from logitd.features.algebra import array_algebra
 from logitd.features.kinds import FAR, CategoryFeature, NumberFeature
 from logitd.features.levels import NULL, UNSEEN, LevelMatcher
 from logitd.features.schema import Schema
-from logitd.features.terms import Algebra
 from logitd.regression.design import Design
 from logitd.tables.rows import Rows, Text
 from logitd.warning import DataWarning, warning
 
 _NOT_NULLABLE = "a value is required, since the feature is not nullable"
 _WAYS_ON = "; send one, or use strict=false to fill it in, on_error=null to skip the row, or nullable in training"
-_NO_LOGARITHM = "is undefined for this value; a logarithm needs one above 0"
+_NO_LOGARITHM = "is undefined for this value; a logarithm needs one above {}"
+_LOWEST = {"log": 0, "log1p": -1}
 _UNDEFINED = "is undefined or overflows for this value; correct the value, or change the term"
 INFINITE = "an infinite value cannot be used"
 # Squares of such numbers, summed over many rows, must stay inside a float's range.
@@ -103,8 +104,8 @@ class Encoder:
     def _encode(self, rows: Rows, findings: Findings, *, known_finite: bool) -> Design:
         schema, numbers = self._schema, rows.numbers
         finite = known_finite or np.count_nonzero(np.isfinite(numbers)) == numbers.size
-        if not finite or schema.width > len(schema.numbers):
-            numbers = np.zeros((len(numbers), schema.width))
+        if not finite or schema.encoded_width > len(schema.numbers):
+            numbers = np.zeros((len(numbers), schema.encoded_width))
             numbers[:, : len(schema.numbers)] = rows.numbers
             if not finite:
                 self._fill_gaps(numbers, findings)
@@ -115,7 +116,7 @@ class Encoder:
                 _place_strangers(feature, text, slots, findings)
             codes.append(slots)
         design = Design(numbers, codes)
-        if schema.terms and not findings.faults:
+        if schema.encoded_width > schema.plain_width and not findings.faults:
             self._add_terms(design, findings)
         if findings.faults:
             faults, findings.faults = findings.faults, []
@@ -124,15 +125,13 @@ class Encoder:
 
     def _add_terms(self, design: Design, findings: Findings) -> None:
         schema = self._schema
-        algebra = Algebra(partial(own_columns, schema, design), np.log, partial(np.maximum, 0.0), np.power)
-        position = schema.plain_width
+        algebra = array_algebra(schema, partial(_as_encoded, schema, design))
         with np.errstate(all="ignore"):
-            for term in schema.terms:
-                for values in term.values(algebra):
-                    design.numbers[:, position] = values
-                    position += 1
+            for term, positions in (own for own in schema.placed_terms if not own[0].is_piecewise):
+                for position, values in zip(positions, term.values(algebra), strict=True):
+                    design.numbers[:, position - 1] = values
                     if not (usable := np.abs(values) <= LARGEST).all():
-                        why = _NO_LOGARITHM if term.kind == "log" else _UNDEFINED
+                        why = _NO_LOGARITHM.format(_LOWEST[term.kind]) if term.kind in _LOWEST else _UNDEFINED
                         findings.refuse(~usable, term.features[0], f"the term {quoted(term.name)} {why}")
                         break
 
@@ -150,15 +149,10 @@ class Encoder:
         np.copyto(given, self._fills, where=gaps)
 
 
-def own_columns(schema: Schema, design: Design, name: str) -> list[Array]:
-    """Return a feature's own terms as dense columns. An unseen level is each level by its share."""
+def _as_encoded(schema: Schema, design: Design, name: str) -> list[Any]:
     if name in schema.signature.numbers:
         return [np.ascontiguousarray(design.numbers[:, position - 1]) for position in schema.own_positions[name]]
-    index = schema.signature.texts.index(name)
-    feature, codes = schema.categories[index], design.codes[index]
-    unseen = codes == len(feature.shares)
-    slots = (slot for slot in range(len(feature.shares)) if slot != feature.reference_slot)
-    return [np.where(unseen, feature.shares[slot], codes == slot) for slot in slots]
+    return [design.codes[schema.signature.texts.index(name)]]
 
 
 def _place_strangers(feature: CategoryFeature, text: Text, slots: Indices, findings: Findings) -> None:

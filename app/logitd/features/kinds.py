@@ -30,6 +30,8 @@ class NumberFeature(Record):
     """Whether a null also sets the indicator `name[missing]`."""
     minimum: float | None = None
     maximum: float | None = None
+    plain: bool = Field(True, exclude_if=bool)
+    """Whether the number itself has a coefficient, and not only the terms that are made of it."""
 
     def ranges_outside(self, values: Array) -> Array:
         """Return how far values lie outside the training range, in widths of it; 0 if the range is unknown."""
@@ -59,6 +61,8 @@ class CategoryFeature(Record):
     unseen: Literal["mean", "refuse"] = "mean"
     unseen_effect: float | None = None
     """What an imported model gives an unseen level instead of the mean, as a contrast with the reference."""
+    plain: bool = Field(True, exclude_if=bool)
+    """Whether the levels themselves have coefficients."""
 
     @property
     def slots(self) -> list[str]:
@@ -82,7 +86,8 @@ class UnusedFeature(Record):
     reason: Literal["constant", "date", "free_text", "identifier", "dropped", "unusable"]
 
 
-Feature = NumberFeature | CategoryFeature | UnusedFeature
+UsedFeature = NumberFeature | CategoryFeature
+Feature = UsedFeature | UnusedFeature
 
 
 def slot_names(levels: list[str], *, pooled: bool, missing: bool) -> list[str]:

@@ -111,16 +111,31 @@ def _category(name: str, totals: Counter[str | None], choices: Choices) -> Categ
     return feature if chosen is None else feature.model_copy(update={"reference_slot": chosen})
 
 
-def spline_knots(values: Array, weights: Array | None) -> list[float]:
-    """Return the extremes and quartiles, as R's `quantile` gives them for rows repeated by their weights."""
-    order = np.argsort(values)
-    ends = np.arange(1.0, len(values) + 1) if weights is None else weights[order].cumsum()
-    if ends[-1] < len(values):
-        ends *= len(values) / ends[-1]
-    ranks = np.linspace(0, ends[-1] - 1, 5)
-    below, above = (values[order[np.searchsorted(ends[:-1], np.floor(ranks) + step, "right")]] for step in (0, 1))
-    knots = below + ranks % 1 * (above - below)
-    return sorted({float(values.min()), *knots[1:-1].tolist(), float(values.max())})
+def quantiles(columns: Array, weights: Array | None, shares: Array) -> Array:
+    """Return a row for each share, as R's `quantile` gives it for rows repeated by their weights. Gaps are left out."""
+    counts = np.count_nonzero(~np.isnan(columns), axis=0)
+    if weights is None:
+        ordered, ranks = np.sort(columns.T, axis=1).T, shares[:, None] * np.maximum(counts - 1, 0)
+        places = [np.minimum(ranks.astype(np.intp) + step, np.maximum(counts - 1, 0)) for step in (0, 1)]
+    else:
+        order = np.argsort(columns, axis=0)
+        ordered, ranks = np.take_along_axis(columns, order, axis=0), np.zeros((len(shares), len(counts)))
+        places = list(np.zeros((2, *ranks.shape), np.intp))
+        for column in np.flatnonzero(counts):
+            ends = weights[order[: counts[column], column]].cumsum()
+            ends *= max(len(ends) / ends[-1], 1.0)
+            ranks[:, column] = shares * (ends[-1] - 1)
+            for step, own in enumerate(places):
+                own[:, column] = np.searchsorted(ends[:-1], np.floor(ranks[:, column]) + step, "right")
+    below, above = (np.take_along_axis(ordered, own, axis=0) for own in places)
+    between: Array = below + ranks % 1 * (above - below)
+    return between
+
+
+def spline_knots(values: Array, weights: Array | None, freedom: int) -> list[float]:
+    """Return the extremes and evenly spaced quantiles, as R's `ns` places them."""
+    inner = quantiles(values[:, None], weights, np.arange(1, freedom) / freedom)
+    return sorted({float(values.min()), *inner.ravel().tolist(), float(values.max())})
 
 
 def slot_of(feature: CategoryFeature, level: str) -> int | None:

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from logitd.features.kinds import CategoryFeature, Feature, NumberFeature
-from logitd.features.terms import Term
-from logitd.regression.design import Layout
+from logitd.features.factors import Basis
+from logitd.features.kinds import CategoryFeature, Feature, NumberFeature, UsedFeature
+from logitd.features.terms import Term, own_terms
+from logitd.regression.design import Design, Layout
 from logitd.tables.rows import Signature
+
+_STAGES = {"smooth": 1, "bin": 1, "pair": 2}
 
 
 class Column(NamedTuple):
@@ -21,23 +25,23 @@ class Column(NamedTuple):
     """Its place in θ."""
 
 
-def _own_terms(feature: NumberFeature | CategoryFeature) -> list[str]:
-    if isinstance(feature, NumberFeature):
-        return [feature.name] + [f"{feature.name}[missing]"] * feature.missing_effect
-    return [f"{feature.name}[{name}]" for slot, name in enumerate(feature.slots) if slot != feature.reference_slot]
-
-
 class Schema:
-    """The design's numeric block holds the numbers, then their missing-indicators, then the extra terms."""
+    """The design's numeric block holds the numbers, then their missing-indicators, then the extra terms.
+
+    The piecewise terms come last. Their columns are many, so the encoder leaves them out, and `widen` adds them to a
+    few rows at a time.
+    """
 
     def __init__(self, features: Sequence[Feature], terms: Sequence[Term] = ()) -> None:
-        self.features, self.terms = list(features), list(terms)
+        self.features, self.terms = list(features), sorted(terms, key=lambda term: _STAGES.get(term.kind, 0))
         self.numbers = [feature for feature in features if isinstance(feature, NumberFeature)]
         self.categories = [feature for feature in features if isinstance(feature, CategoryFeature)]
         self.indicated = [index for index, feature in enumerate(self.numbers) if feature.missing_effect]
-        self.own_names = {feature.name: _own_terms(feature) for feature in features if feature.used is True}
+        self.used: dict[str, UsedFeature] = {feature.name: feature for feature in features if feature.used is True}
         self.plain_width = len(self.numbers) + len(self.indicated)
-        self.width = self.plain_width + sum(term.width(self.own_names) for term in terms)
+        self._widths = [term.width(self.used) for term in self.terms]
+        self.width = self.plain_width + sum(self._widths)
+        self.encoded_width = self.width - sum(len(term.basis) for term in terms if term.is_piecewise)
         groups = (features, self.numbers, self.categories)
         entries, numbers, texts = (tuple(feature.name for feature in group) for group in groups)
         like_gaps = (
@@ -48,7 +52,32 @@ class Schema:
     @property
     def coefficient_count(self) -> int:
         """The number of reported terms, with the intercept."""
-        return 1 + self.width + sum(len(feature.shares) - 1 for feature in self.categories)
+        levels = sum(len(feature.shares) - 1 for feature in self.categories if feature.plain)
+        return 1 + self.width - sum(not feature.plain for feature in self.numbers) + levels
+
+    @cached_property
+    def basis(self) -> Basis | None:
+        """What computes the columns of the piecewise terms, if there are any."""
+        columns = [column for term in self.terms if term.is_piecewise for column in term.basis]
+        return Basis(columns, self.own_positions, self.categories) if columns else None
+
+    def widen(self, design: Design) -> Design:
+        """Give encoded rows all their columns."""
+        return design if self.basis is None else self.basis.widen(design)
+
+    @cached_property
+    def placed_terms(self) -> list[tuple[Term, range]]:
+        """Each extra term, with its places in θ."""
+        ends = pairwise(accumulate(self._widths, initial=1 + self.plain_width))
+        return [(term, range(*own)) for term, own in zip(self.terms, ends, strict=True)]
+
+    @cached_property
+    def terms_of(self) -> dict[tuple[str, ...], list[tuple[Term, range]]]:
+        """The extra terms, by the features that they are made of."""
+        groups: dict[frozenset[str], list[tuple[Term, range]]] = {}
+        for term, positions in self.placed_terms:
+            groups.setdefault(frozenset(term.features), []).append((term, positions))
+        return {tuple(placed[0][0].features): placed for placed in groups.values()}
 
     @cached_property
     def own_positions(self) -> dict[str, list[int]]:
@@ -69,19 +98,21 @@ class Schema:
         return list(self._columns())
 
     def _columns(self) -> Iterator[Column]:
-        for feature, names in self.own_names.items():
-            for name, position in zip(names, self.own_positions[feature], strict=True):
-                yield Column(name, (feature,), position)
-        extra = ((name, tuple(term.features)) for term in self.terms for name in term.names(self.own_names))
-        for position, (name, features) in enumerate(extra, start=1 + self.plain_width):
-            yield Column(name, features, position)
+        for feature in self.used.values():
+            own = list(zip(own_terms(feature), self.own_positions[feature.name], strict=True))
+            # A number's missing-indicator outlives its plain column.
+            for name, position in own if feature.plain else own[1:] if feature.type == "number" else ():
+                yield Column(name, (feature.name,), position)
+        for term, positions in self.placed_terms:
+            for name, position in zip(term.names(self.used), positions, strict=True):
+                yield Column(name, tuple(term.features), position)
 
     @cached_property
     def layout(self) -> Layout:
         """The shape of θ."""
         level_counts = tuple(len(feature.shares) for feature in self.categories)
         measured = np.zeros(1 + self.width + sum(level_counts), dtype=bool)
-        measured[1 : 1 + len(self.numbers)] = measured[1 + self.plain_width : 1 + self.width] = True
+        measured[1 : 1 + len(self.numbers)] = measured[1 + self.plain_width : 1 + self.encoded_width] = True
         references = tuple(feature.reference_slot for feature in self.categories)
         order = np.array([column.position for column in self.columns], dtype=np.intp)
         return Layout(self.width, level_counts, references, order, measured)

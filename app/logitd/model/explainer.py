@@ -1,22 +1,26 @@
 """Why a row got its score: each feature's share of the log-odds, and how sure the score is."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
 from logitd.arrays import Array
 from logitd.features.schema import Schema
-from logitd.model.report import Figure, figure
+from logitd.model.record import Points
+from logitd.model.report import Figure, figure, figures
 from logitd.model.scorer import Scorer
 from logitd.parallel import row_blocks
 from logitd.regression.design import Design, Layout
 from logitd.regression.likelihood import inverse_logit, logit
+from logitd.regression.problem import centred
 
 _FIGURES = ("probability", "log_odds", "distance", "baseline", "lower", "upper")
+_REASONS, _LEAST_PUSH = 4, 1e-12
 
 
 class Explanation(TypedDict):
@@ -28,6 +32,10 @@ class Explanation(TypedDict):
     distance: Figure
     baseline: float
     contributions: dict[str, float]
+    reasons: list[str]
+    """Up to four features that push the row most towards the event, the worst first."""
+    points: NotRequired[int]
+    """Only from a scorecard: the row's score."""
 
 
 class Explainer:
@@ -40,19 +48,23 @@ class Explainer:
         means: Array,
         covariance: Callable[[], Array | None],
         critical_value: Callable[[], float],
+        points: Points | None,
     ) -> None:
-        self._critical_value = critical_value
+        self._critical_value, self._points, self._widen = critical_value, points, schema.widen
         self._layout, self._scorer, self._means, self._covariance = schema.layout, scorer, means, covariance
         self._number_means = means[schema.layout.numbers]
         parts = zip(scorer.effects, schema.layout.categories, strict=True)
         self._mean_effects = [float(effects[:-1] @ means[part]) for effects, part in parts]
         self.baseline = scorer.intercept + float(scorer.slopes @ self._number_means) + sum(self._mean_effects)
         # A term of one feature counts towards that feature; a product stands by itself.
-        owners = {column.position: ":".join(column.features) for column in schema.columns}
-        self.names = list(dict.fromkeys([*schema.own_names, *owners.values()]))
+        owners: dict[int, tuple[str, ...]] = {at: (name,) for name, own in schema.own_positions.items() for at in own}
+        owners |= {at: tuple(term.features) for term, positions in schema.placed_terms for at in positions}
+        wholes = {":".join(own): own for own in (*((name,) for name in schema.used), *owners.values())}
+        self.names, self._features = list(wholes), np.array([*schema.used, None], dtype=object)
         place = {name: index for index, name in enumerate(self.names)}
-        self._number_owners = [place[owners[position]] for position in range(1, 1 + schema.width)]
+        self._number_owners = [place[":".join(owners[position])] for position in range(1, 1 + schema.width)]
         self._category_owners = [place[name] for name in schema.signature.texts]
+        self._products = [(place[name], [place[part] for part in own]) for name, own in wholes.items() if own[1:]]
 
     @property
     def columns(self) -> list[str]:
@@ -68,31 +80,58 @@ class Explainer:
             distances = (log_odds - logit(threshold)) / size
             ends = inverse_logit(log_odds - reach), inverse_logit(log_odds + reach)
         distances[np.isinf(distances)] = np.nan
-        figures = (inverse_logit(log_odds), log_odds, distances, np.full(len(log_odds), self.baseline), *ends)
-        return np.column_stack([*figures, self.contributions(design)])
+        leading = (inverse_logit(log_odds), log_odds, distances, np.full(len(log_odds), self.baseline), *ends)
+        return np.column_stack([*leading, self.contributions(design)])
+
+    def verdicts(self, table: Array) -> list[tuple[str, list[Any]]]:
+        """Return the columns that follow from `table`: each reason, and a scorecard's points."""
+        shares = table[:, len(_FIGURES) :]
+        pushes = shares[:, : len(self._features) - 1].copy()
+        for product, parts in self._products:
+            pushes[:, parts] += shares[:, [product]] / len(parts)
+        worst = np.argsort(-pushes, axis=1, kind="stable")[:, :_REASONS]
+        worst[~(np.take_along_axis(pushes, worst, axis=1) > _LEAST_PUSH)] = -1
+        columns = [(f"reason{rank}", own) for rank, own in enumerate(self._features[worst].T.tolist(), start=1)]
+        if self._points is None:
+            return columns
+        scores = self._points.at_even_odds + self._points.per_log_odds * table[:, _FIGURES.index("log_odds")]
+        return [*columns, ("points", [None if score is None else round(score) for score in figures(scores)])]
 
     def described(self, table: Array) -> list[Explanation | None]:
         """Turn the rows of `table` into objects. One that was not scored gives None."""
-        return [
-            None
-            if math.isnan(probability)
-            else {
-                "probability": probability,
-                "interval": None if math.isnan(lower) else [lower, upper],
-                "log_odds": log_odds,
-                "distance": figure(distance),
-                "baseline": baseline,
-                "contributions": dict(zip(self.names, shares, strict=True)),
-            }
-            for probability, log_odds, distance, baseline, lower, upper, *shares in table.tolist()
-        ]
+        verdicts = zip(*(column for _, column in self.verdicts(table)), strict=True)
+        return list(map(self._described, table.tolist(), verdicts))
+
+    def _described(self, row: list[float], verdicts: tuple[Any, ...]) -> Explanation | None:
+        probability, log_odds, distance, baseline, lower, upper, *shares = row
+        if math.isnan(probability):
+            return None
+        explanation: Explanation = {
+            "probability": probability,
+            "interval": None if math.isnan(lower) else [lower, upper],
+            "log_odds": log_odds,
+            "distance": figure(distance),
+            "baseline": baseline,
+            "contributions": dict(zip(self.names, shares, strict=True)),
+            "reasons": [name for name in verdicts if isinstance(name, str)],
+        }
+        if self._points is not None:
+            explanation["points"] = verdicts[-1]
+        return explanation
 
     def contributions(self, design: Design) -> Array:
         """Return a column for each of `names`. With `baseline`, a row's sum to its log-odds."""
-        shares = np.zeros((len(self.names), len(design.numbers)))
-        np.add.at(shares, self._number_owners, ((design.numbers - self._number_means) * self._scorer.slopes).T)
+        return np.concatenate(list(map(self._contributions, self._centred_blocks(design))))
+
+    def _centred_blocks(self, design: Design) -> Iterator[Design]:
+        for rows in row_blocks(len(design.numbers), len(self._number_means)):
+            yield centred(self._widen(design.take(rows)), self._number_means)
+
+    def _contributions(self, block: Design) -> Array:
+        shares = np.zeros((len(self.names), len(block.numbers)))
+        np.add.at(shares, self._number_owners, (block.numbers * self._scorer.slopes).T)
         for index, owner in enumerate(self._category_owners):
-            shares[owner] += self._scorer.effects[index].take(design.codes[index]) - self._mean_effects[index]
+            shares[owner] += self._scorer.effects[index].take(block.codes[index]) - self._mean_effects[index]
         return shares.T
 
     def _std_errors(self, design: Design) -> Array | None:
@@ -100,9 +139,8 @@ class Explainer:
         if self._centred_covariance is None:
             return None
         layout, matrix = self._centred_covariance
-        centred = Design(design.numbers - self._number_means, design.codes)
         with np.errstate(all="ignore"):
-            blocks = [layout.quadratic_form(centred.take(rows), matrix) for rows in row_blocks(*design.numbers.shape)]
+            blocks = [layout.quadratic_form(block, matrix) for block in self._centred_blocks(design)]
             return np.sqrt(np.maximum(np.concatenate(blocks), 0.0))
 
     @cached_property

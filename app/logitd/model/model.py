@@ -14,13 +14,15 @@ from logitd.errors import InvalidInputError
 from logitd.features.encoder import Encoder
 from logitd.features.schema import Schema
 from logitd.model.batch import Batch, Scores
+from logitd.model.effects import Effects, profiled_quantiles, with_basis_marked
 from logitd.model.explainer import Explainer, Explanation
 from logitd.model.record import ModelRecord
-from logitd.model.report import Z_95, Report, Surface, figure
+from logitd.model.report import Report, Surface, figure
 from logitd.model.scorer import Scorer
 from logitd.model.trial import Trial
 from logitd.options import BatchOptions, ReadOptions
 from logitd.regression.likelihood import logit
+from logitd.regression.significance import Z_95
 from logitd.tables.read import Reading
 from logitd.tables.rows import Rows
 
@@ -68,7 +70,7 @@ class Model:
         """The coefficients, the validation and the warnings."""
         record = self.record
         return {
-            **self.details.report(),
+            **self.with_effects(),
             "threshold": self.threshold,
             "threshold_policy": record.threshold_policy,
             "boundary": {
@@ -77,6 +79,20 @@ class Model:
                 "normal": {entry.term: entry.estimate for entry in record.coefficients},
                 "surface": self._surface(),
             },
+        }
+
+    def with_effects(self) -> Report:
+        """Return the stored report. If it has no effects, as an imported model's has not, they are worked out now."""
+        if "effects" in (report := self.details.report()):
+            return report
+        quantiles, groups = profiled_quantiles(self.schema, report["profile"]), report["fit"].get("groups")
+        effects = Effects(self.schema, self.theta, self.means, self.details.covariance(), quantiles, groups)
+        table = with_basis_marked(self.schema, report["coefficients"])
+        return {
+            **report,
+            "coefficients": table,
+            "effects": effects.of_features(),
+            "interactions": list(effects.of_pairs()),
         }
 
     def reordered(self, names: Sequence[str]) -> "Model":
@@ -92,6 +108,8 @@ class Model:
         intercept, *terms = report["coefficients"]
         report["coefficients"] = [intercept, *sorted(terms, key=lambda row: ranks[row["term"]])]
         report["features"] = sorted(report["features"], key=lambda feature: place[feature["name"]])
+        if "effects" in report:
+            report["effects"] = sorted(report["effects"], key=lambda effect: place[effect["feature"]])
         if covariance is not None:
             positions = [0, *(1 + index for index in order)]
             covariance = covariance[np.ix_(positions, positions)]
@@ -134,7 +152,7 @@ class Model:
         return batch.labels(scores.probabilities)
 
     def explain(self, data: Any, threshold: float | None = None, **options: Any) -> list[Explanation | None]:
-        """Return each row's log-odds, its features' contributions, its interval and its distance to the boundary."""
+        """Return each row's log-odds, contributions, reasons, interval and distance to the boundary."""
         explanations = self._score(data, {"threshold": threshold, **options}, explain=True)[1].explanations
         assert explanations is not None
         return self.explainer.described(explanations)
@@ -153,10 +171,15 @@ class Model:
         return np.array(self.classes, dtype=None if alike else object)
 
     @cached_property
+    def means(self) -> Array:
+        """The mean over the training rows of the column at each place in θ."""
+        return self._by_position(1.0, [entry.mean for entry in self.record.coefficients])
+
+    @cached_property
     def explainer(self) -> Explainer:
         """Splits scores into their parts."""
-        means = self._by_position(1.0, [entry.mean for entry in self.record.coefficients])
-        return Explainer(self.schema, self.scorer, means, self.details.covariance, lambda: self.critical_value)
+        covariance, points = self.details.covariance, self.record.points
+        return Explainer(self.schema, self.scorer, self.means, covariance, lambda: self.critical_value, points)
 
     @cached_property
     def critical_value(self) -> float:

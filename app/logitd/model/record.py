@@ -1,7 +1,8 @@
 """The model file: all that scoring needs, as JSON."""
 
+import math
 from operator import not_
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
@@ -22,6 +23,24 @@ class Coefficient(Record):
     """The term's mean over the training rows."""
 
 
+class Points(NamedTuple):
+    """A scorecard's scale: `score` at `odds` to 1 against the event, and `doubling` more for twice those odds."""
+
+    score: float = 600.0
+    odds: Annotated[float, Field(gt=0)] = 50.0
+    doubling: Annotated[float, Field(ge=1)] = 20.0
+
+    @property
+    def per_log_odds(self) -> float:
+        """The points that a row gains when the log-odds of the event rise by 1."""
+        return -self.doubling / math.log(2)
+
+    @property
+    def at_even_odds(self) -> float:
+        """The score of a row whose probability is a half."""
+        return self.score + self.per_log_odds * math.log(self.odds)
+
+
 class Provenance(Record):
     """The facts by which a later version is judged against this one."""
 
@@ -34,7 +53,7 @@ class Provenance(Record):
 class ModelRecord(Record):
     """A model as it is stored."""
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     """The lowest that can hold it, so that an older logitd opens all that it would score rightly."""
     target: str
     classes: tuple[ClassLabel, ClassLabel]
@@ -51,13 +70,16 @@ class ModelRecord(Record):
     decimal: Literal["point", "comma"] | None = Field(None, exclude_if=not_)
     missing: list[str] = Field([], max_length=100, exclude_if=not_)
     """With `decimal`, the options of reading that it was trained with."""
+    points: Points | None = Field(None, exclude_if=not_)
+    """Only for a scorecard, whose coefficients are whole points on this scale."""
 
     def in_lowest_format(self) -> Self:
-        """Format 2 adds `decimal`, `missing` and the reason `unusable`."""
-        is_new = (
-            self.decimal or self.missing or any(own.used is False and own.reason == "unusable" for own in self.features)
-        )
-        return self.model_copy(update={"format": 2 if is_new else 1})
+        """Format 2 adds `decimal`, `missing` and the reason `unusable`; 3 adds `points`, `plain` and kinds of term."""
+        reasons = {own.reason for own in self.features if own.used is False}
+        is_plain = all(own.plain for own in self.features if own.used is True)
+        if self.points or not (is_plain and all(term.is_in_format_1 for term in self.terms)):
+            return self.model_copy(update={"format": 3})
+        return self.model_copy(update={"format": 2 if self.decimal or self.missing or "unusable" in reasons else 1})
 
     def has_target(self, name: str) -> bool:
         """Whether this predicts the same column, however its name is spelt."""
@@ -67,10 +89,9 @@ class ModelRecord(Record):
     def _distinct(self) -> Self:
         if len({feature.name for feature in self.features}) < len(self.features):
             raise ValueError("the features' names must differ")
-        types = {feature.name: feature.type for feature in self.features if feature.used}
-        for term in self.terms:
-            if not all(name in types and (term.kind == "product" or types[name] == "number") for name in term.features):
-                raise ValueError("a term must be made of features in use, and of a number unless it is a product")
+        used = {feature.name: feature for feature in self.features if feature.used is True}
+        if not all(term.suits(used) for term in self.terms):
+            raise ValueError("a term must be made of features in use, each of the type that it needs")
         if self.classes[0] == self.classes[1]:
             raise ValueError("the two classes must differ")
         return self

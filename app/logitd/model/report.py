@@ -11,7 +11,6 @@ from logitd.tables.table import Label
 from logitd.warning import DataWarning
 
 Figure = float | None
-Z_95 = 1.959963984540054
 
 
 class FeatureReport(TypedDict):
@@ -39,6 +38,78 @@ class CoefficientReport(TypedDict):
     odds_ratio_ci: list[Figure] | None
     impact: Figure
     vif: Figure
+    basis: NotRequired[bool]
+    """Only there, and true, for one of several columns that make an effect together: read `effects`, not this."""
+
+
+Contrast = TypedDict(
+    "Contrast", {"from": float | str, "to": float | str, "odds_ratio": Figure, "ci": list[Figure] | None}
+)
+
+
+class Band(TypedDict):
+    """One value's effect, with its 95% interval."""
+
+    log_odds: Figure
+    lower: Figure
+    upper: Figure
+
+
+class Effect(TypedDict):
+    """What all of a feature's own terms add to the log-odds, from their mean over the training rows."""
+
+    feature: str
+    x: list[float] | list[str]
+    log_odds: list[Figure]
+    lower: list[Figure] | None
+    upper: list[Figure] | None
+    missing: NotRequired[Band]
+    """Only for a number whose gaps have an effect of their own."""
+    degrees_of_freedom: Figure
+    p_value: Figure
+    contrast: Contrast
+    interacts_with: list[str]
+
+
+class Interaction(TypedDict):
+    """What a pair's terms add to the two features' own effects: a row for each y. None stands for a gap."""
+
+    features: list[str]
+    x: list[float | str | None]
+    y: list[float | str | None]
+    log_odds: list[list[Figure]]
+
+
+class ScorecardBin(TypedDict):
+    """A number's bin holds `low` up to but not `high`, where None is no limit; a category's holds `levels`."""
+
+    bin: str
+    low: NotRequired[float | None]
+    high: NotRequired[float | None]
+    levels: NotRequired[list[str]]
+    rows: int | float
+    events: int | float
+    woe: float
+    points: int
+
+
+class ScorecardFeature(TypedDict):
+    """One feature's bins, and its information value."""
+
+    feature: str
+    iv: float
+    bins: list[ScorecardBin]
+    unseen_points: NotRequired[int]
+    """Only for a category: what a level that training did not see is given."""
+
+
+class Scorecard(TypedDict):
+    """A row's score is `base` plus the points of its bin in each feature. A higher score is a less likely event."""
+
+    base: int
+    scale: list[float]
+    """As the option `points` has it."""
+    features: list[ScorecardFeature]
 
 
 class FitReport(TypedDict, total=False):
@@ -246,6 +317,9 @@ class Report(TypedDict):
     held_because: NotRequired[str | None]
     features: list[FeatureReport]
     coefficients: list[CoefficientReport]
+    effects: NotRequired[list[Effect]]
+    interactions: NotRequired[list[Interaction]]
+    scorecard: NotRequired[Scorecard | None]
     fit: FitReport
     validation: Validation
     importance: list[Importance] | None

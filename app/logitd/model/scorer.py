@@ -20,7 +20,7 @@ class Scorer:
     """θ in the units of the raw columns, arranged for scoring."""
 
     def __init__(self, schema: Schema, theta: Array) -> None:
-        layout = schema.layout
+        layout, self._widen = schema.layout, schema.widen
         self.intercept = float(theta[0])
         self.slopes = theta[layout.numbers].copy()
         self.effects = [
@@ -44,7 +44,7 @@ class Scorer:
         if len(design.numbers) <= _ONE_BLOCK_ROWS:
             log_odds = self._block(design)
         else:
-            blocks = [design.take(rows) for rows in row_blocks(*design.numbers.shape)]
+            blocks = [design.take(rows) for rows in row_blocks(len(design.numbers), len(self.slopes))]
             log_odds = np.concatenate(list(map_blocks(self._block, blocks)))
         finite = np.isfinite(log_odds)
         if np.count_nonzero(finite) < len(log_odds):
@@ -59,7 +59,7 @@ class Scorer:
 
     def _products(self, design: Design) -> Array:
         # BLAS sums in an order that depends on the batch; einsum on C-ordered rows does not.
-        products: Array = np.einsum("ij,j->i", np.ascontiguousarray(design.numbers), self.slopes)
+        products: Array = np.einsum("ij,j->i", np.ascontiguousarray(self._widen(design).numbers), self.slopes)
         return products
 
     def _total(self, log_odds: Scores, categories: Iterable[Any]) -> Scores:

@@ -62,7 +62,7 @@ def not_a_model(error: ValidationError) -> InvalidInputError:
     """Say why a document is no model."""
     faults = error.errors()
     if any(fault["loc"] == ("format",) for fault in faults):
-        return InvalidInputError("The model is not in format 1 or 2; upgrade logitd to read it.", "invalid_model")
+        return InvalidInputError("The model is not in format 1, 2 or 3; upgrade logitd to read it.", "invalid_model")
     place = ".".join(map(str, faults[0]["loc"]))[:200] or "the whole"
     return InvalidInputError(f"The model is not valid at {place}: {faults[0]['msg']}.", "invalid_model")
 

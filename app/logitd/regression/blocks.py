@@ -1,7 +1,7 @@
 """A solver sees only sums over blocks of rows. This is that protocol, and the source that holds its rows in memory."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -60,8 +60,8 @@ class Source(Protocol):
     def map(self, change: Callable[[Block], Block]) -> "Source":
         """Make other rows out of these."""
 
-    def typical_numbers(self) -> Array:
-        """Return the numeric columns of a few rows from all over the table."""
+    def typical(self) -> Design:
+        """Return a few rows from all over the table."""
 
 
 class MemorySource:
@@ -80,6 +80,36 @@ class MemorySource:
         """Make other rows out of these."""
         return MemorySource(change(self.whole))
 
-    def typical_numbers(self) -> Array:
-        """Return the numeric columns of a few rows from all over the table."""
-        return self.whole.design.numbers[:: max(self.rows // 64, 1)]
+    def typical(self) -> Design:
+        """Return a few rows from all over the table."""
+        return self.whole.design.take(slice(None, None, max(self.rows // 64, 1)))
+
+
+class WidenedSource:
+    """Rows whose many further columns are made anew for each block, since they would fill the memory."""
+
+    def __init__(self, narrow: Source, widen: Callable[[Design], Design]) -> None:
+        self._narrow, self._widen, self.rows = narrow, widen, narrow.rows
+        self._typical = widen(narrow.typical())
+
+    def total(self, work: Callable[[Block], Sum]) -> Sum:
+        """Add up `work` over all blocks, in a fixed order."""
+        return self._narrow.total(partial(_widened_total, self._widen, self._typical.numbers.shape[1], work))
+
+    def map(self, change: Callable[[Block], Block]) -> "WidenedSource":
+        """Make other rows out of these. `change` sees them without the further columns."""
+        return WidenedSource(self._narrow.map(change), self._widen)
+
+    def typical(self) -> Design:
+        """Return a few rows from all over the table."""
+        return self._typical
+
+
+def widened(widen: Callable[[Design], Design], block: Block) -> Block:
+    """Give a block its further columns."""
+    return block._replace(design=widen(block.design))
+
+
+def _widened_total(widen: Callable[[Design], Design], width: int, work: Callable[[Block], Sum], block: Block) -> Sum:
+    sums = (work(widened(widen, block.take(rows))) for rows in row_blocks(len(block.outcomes), width))
+    return reduce(lambda left, right: left + right, sums)

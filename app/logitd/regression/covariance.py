@@ -1,13 +1,15 @@
 """How uncertain a fit is: the covariance of its coefficients, from the information or from a sandwich."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from logitd.arrays import Array, Indices
+from logitd.parallel import row_blocks
 from logitd.regression import linalg
-from logitd.regression.blocks import Block
+from logitd.regression.blocks import Block, widened
 from logitd.regression.design import Design, Layout
 from logitd.regression.fit import Fit
 from logitd.regression.likelihood import RowFit
@@ -36,7 +38,7 @@ def effective_coefficients(fit: Fit) -> float:
     """Count the degrees of freedom that a fit uses: fewer than its coefficients, under a penalty."""
     objective, solution = fit.objective, fit.solution
     used = (solution.coefficients != 0) | (objective.lasso == 0)
-    if not objective.penalty.l2:
+    if not objective.has_ridge:
         return float(used.sum())
     kept = np.ix_(used, used)
     return float(used.sum() - (linalg.invert(solution.hessian[kept], 1e-10) * objective.ridge[kept]).sum())
@@ -66,17 +68,19 @@ def _block_meat(layout: Layout, centre: Array, theta: Array, block: Block) -> Ar
     return layout.cross_product(design, squares if block.factors is None else squares * block.factors)
 
 
-def cluster_meat(fit: Fit, rows: Block, groups: Indices) -> Array:
+def cluster_meat(fit: Fit, rows: Block, groups: Indices, widen: Callable[[Design], Design]) -> Array:
     """Return the variance of the score over independent groups, times G / (G − 1) as R's `vcovCL` has it."""
     layout, theta = fit.problem.layout, fit.objective.expand(fit.solution.coefficients)
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     meat = np.zeros((layout.size, layout.size))
     for first, last in pairwise([*starts[:: max(_CLUSTER_CELLS // layout.size, 1)], len(order)]):
-        block = rows.take(order[first:last])
-        design, residuals = _residuals(layout, fit.problem.centre, theta, block)
         _, members = np.unique(groups[order[first:last]], return_inverse=True)
-        scores = _group_scores(layout, design, block.weighted(residuals), members)
+        scores = np.zeros((members[-1] + 1, layout.size))
+        for part in row_blocks(last - first, layout.number_count):
+            block, own = widened(widen, rows.take(order[first:last][part])), members[part]
+            design, residuals = _residuals(layout, fit.problem.centre, theta, block)
+            scores[own[0] : own[-1] + 1] += _group_scores(layout, design, block.weighted(residuals), own - own[0])
         meat += scores.T @ scores
     return meat * len(starts) / (len(starts) - 1)
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from logitd.arrays import Array, Indices, Mask, take_rows
 
+_MOST_LEVELS_AS_COLUMNS = 64
+
 
 class Design(NamedTuple):
     """Encoded rows."""
@@ -20,6 +22,12 @@ class Design(NamedTuple):
     def take(self, rows: slice | Indices) -> "Design":
         """Select rows."""
         return Design(take_rows(self.numbers, rows), [codes[rows] for codes in self.codes])
+
+    @staticmethod
+    def joined(parts: Sequence["Design"]) -> "Design":
+        """Put parts together."""
+        codes = [np.concatenate(own) for own in zip(*(part.codes for part in parts), strict=True)]
+        return Design(np.concatenate([part.numbers for part in parts]), codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,14 @@ class Layout:
     def categories(self) -> list[slice]:
         """Each category's part of θ."""
         return [slice(*ends) for ends in pairwise(accumulate(self.level_counts, initial=1 + self.number_count))]
+
+    def references_in_use(self) -> Indices:
+        """Return the positions of the references, but not of a category whose levels have no coefficients."""
+        parts = zip(self.categories, self.references, strict=True)
+        used = [
+            part.start + code for part, code in parts if ((part.start <= self.order) & (self.order < part.stop)).any()
+        ]
+        return np.array(used, dtype=np.intp)
 
     def times(self, design: Design, theta: Array) -> Array:
         """Return X θ. θ may have a column for each of several candidates."""
@@ -95,18 +111,30 @@ class Layout:
         product[self.numbers, self.numbers] = np.dot(rooted.T, rooted)
         product[0, self.numbers] = product[self.numbers, 0] = np.dot(roots, rooted)
         if design.codes:
-            self._add_categories(product, design.codes, np.multiply(rooted.T, roots, order="C"), weights)
+            self._add_categories(product, design.codes, rooted, roots, weights)
         return product
 
-    def _add_categories(self, product: Array, codes: Sequence[Indices], weighted: Array, weights: Array | None) -> None:
+    def _add_categories(
+        self, product: Array, codes: Sequence[Indices], rooted: Array, roots: Array, weights: Array | None
+    ) -> None:
+        self._add_numbers_by_level(product, codes, rooted, roots)
         for index, (part, count) in enumerate(zip(self.categories, self.level_counts, strict=True)):
             own = codes[index]
             product[0, part] = np.bincount(own, weights, count)
-            for position, column in enumerate(weighted, start=1):
-                product[position, part] = np.bincount(own, column, count)
             shifted = {earlier: own * earlier for earlier in set(self.level_counts[:index])}
             for other, other_part, other_count in zip(codes[:index], self.categories, self.level_counts, strict=False):
                 pairs = np.bincount(shifted[other_count] + other, weights, count * other_count)
                 product[other_part, part] = pairs.reshape(count, other_count).T
             product[part, : part.start] = product[: part.start, part].T
             np.fill_diagonal(product[part, part], product[0, part])
+
+    def _add_numbers_by_level(self, product: Array, codes: Sequence[Indices], rooted: Array, roots: Array) -> None:
+        """Beside many numbers, one product with a few levels' indicators is far quicker than a count for each."""
+        weighted = None
+        for own, part, count in zip(codes, self.categories, self.level_counts, strict=True):
+            if count <= min(self.number_count, _MOST_LEVELS_AS_COLUMNS):
+                product[self.numbers, part] = np.dot((own == np.arange(count)[:, None]) * roots, rooted).T
+                continue
+            weighted = np.multiply(rooted.T, roots, order="C") if weighted is None else weighted
+            for position, column in enumerate(weighted, start=1):
+                product[position, part] = np.bincount(own, column, count)

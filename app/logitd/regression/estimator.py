@@ -1,7 +1,9 @@
 """Every way to fit, behind one call."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from logitd.arrays import Indices
 from logitd.errors import NotConvergedError
@@ -17,6 +19,22 @@ from logitd.regression.solvers.swarm import swarm
 _SAME_MEAN_LOSS = 1e-8
 
 
+class Grid(NamedTuple):
+    """The log-odds that a scorecard can give: `origin` plus any whole number of `step`."""
+
+    origin: float
+    step: float
+
+    def rounded(self, fit: Fit) -> Fit:
+        """Round each coefficient, and then the intercept that keeps the mean log-odds."""
+        problem, exact = fit.problem, fit.objective.contrasts(fit.solution.coefficients)
+        theta = np.rint(exact / self.step) * self.step + 0.0
+        theta[0] = exact[0] + problem.means[1:] @ (exact - theta)[1:]
+        intercept = problem.uncentred(theta)[0]
+        theta[0] += round((intercept - self.origin) / self.step) * self.step + self.origin - intercept
+        return Fit.at(fit.objective, theta[fit.objective.free], fit.solution.iterations)
+
+
 @dataclass(frozen=True)
 class Estimator:
     """How to fit."""
@@ -29,6 +47,7 @@ class Estimator:
     """Whether the weights are sampling weights, so that their sum is no count of observations."""
     only_scores: bool = False
     """Whether the fit is only for scoring held-out rows."""
+    grid: Grid | None = None
 
     def fit(self, problem: Problem, near: Fit | None = None, among: Indices | None = None) -> Fit:
         """Fit the positions `among`, by default all. `near` is a fit of much the same rows in the same layout."""
@@ -42,6 +61,8 @@ class Estimator:
         exact = maximum_likelihood(
             problem, self.penalty, near, among, only_scores=self.only_scores and self.solver == "newton"
         )
+        if self.grid is not None:
+            return self.grid.rounded(exact)
         return exact if self.solver == "newton" else self._solve_again(exact)
 
     def _solve_again(self, exact: Fit) -> Fit:

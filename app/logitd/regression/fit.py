@@ -45,7 +45,7 @@ class Fit:
     def log_likelihood(self) -> float:
         """The log-likelihood, without the penalty."""
         coefficients = self.solution.coefficients
-        penalty = coefficients @ self.objective.ridge @ coefficients / 2 if self.objective.penalty.l2 else 0.0
+        penalty = coefficients @ self.objective.ridge @ coefficients / 2 if self.objective.has_ridge else 0.0
         return float(penalty - self.solution.value)
 
     @property
@@ -70,6 +70,8 @@ def maximum_likelihood(
     A fit that `only_scores` held-out rows needs no standard errors, and is done if it settles within a few steps,
     which under separation it cannot.
     """
+    if problem.is_shrunk:
+        return _shrunk_fit(Objective.of(problem, penalty, among), only_scores=only_scores)
     separation = None if penalty else one_class_levels(problem, among)
     if separation is None:
         objective = Objective.of(problem, penalty, among)
@@ -86,6 +88,20 @@ def maximum_likelihood(
         separation = solution.separation or Separation(objective.free[1:], problem.weight)
     return replace(
         maximum_likelihood(problem, SEPARATION_PENALTY, near, among, only_scores=only_scores), separation=separation
+    )
+
+
+def _shrunk_fit(objective: Objective, *, only_scores: bool) -> Fit:
+    """With no separation to rule out, one Hessian at the guess steers every step."""
+    problem = objective.problem
+    assert problem.guess is not None
+    guess = problem.guess[objective.free]
+    guess[0] -= problem.means[objective.free[1:]] @ guess[1:]
+    start = Start(guess, objective.hessian_at(guess))
+    std_errors = 2.0 if problem.sample is not None else 0.1 if only_scores else 1e-4
+    solution = rough_newton(objective, start, std_errors).converged()
+    return Fit(
+        objective, solution if only_scores else replace(solution, hessian=objective.hessian_at(solution.coefficients))
     )
 
 

@@ -1,7 +1,7 @@
 """The logit link, and the Bernoulli likelihood with its gradient and Hessian, summed over blocks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -89,6 +89,9 @@ def _block_point(layout: Layout, centre: Array | None, theta: Array, hessian: bo
 def negative_log_likelihood(problem: Problem, theta: Array, *, hessian: bool) -> Point:
     """Make one pass over the rows."""
     layout = problem.layout
+    if hessian and problem.sample is not None:
+        curvature = problem.sample.total(partial(_block_point, layout, problem.centre, theta, True)).hessian
+        return replace(negative_log_likelihood(problem, theta, hessian=False), hessian=curvature)
     if hessian or problem.far_from_zero:
         return problem.source.total(partial(_block_point, layout, problem.centre, theta, hessian))
     # Centring θ and the gradient instead of the rows saves a copy of every block.

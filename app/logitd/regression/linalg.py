@@ -43,9 +43,9 @@ def is_singular(matrix: Array) -> bool:
         return True
 
 
-def whitening(covariance: Array) -> Array:
+def whitening(covariance: Array, damping: float = 1e-10) -> Array:
     """Return T such that Tᵀ C T is the identity: in its coordinates, the columns are uncorrelated and of unit size."""
-    scaled, scale = _unit_diagonal(covariance, 1e-10)
+    scaled, scale = _unit_diagonal(covariance, damping)
     transform: Array = np.linalg.inv(np.linalg.cholesky(scaled)).T * scale[:, None]
     return transform
 

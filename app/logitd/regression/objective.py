@@ -1,5 +1,6 @@
 """What the solvers minimise: the negative log-likelihood plus a penalty, over the coefficients that are free."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -57,17 +58,30 @@ class Objective:
         """Free the intercept and the positions `among` (by default all), except the constant and the aliased."""
         layout = problem.layout
         if among is None:
-            references = [part.start + code for part, code in zip(layout.categories, layout.references, strict=True)]
-            among = np.append(layout.order, references) if penalty.l1 and references else layout.order
+            among = np.append(layout.order, layout.references_in_use()) if penalty.l1 else layout.order
         free = among[problem.varying[among]]
-        if not penalty:
-            free = linalg.independent(problem.covariance, free)
+        if not (penalty or problem.is_shrunk):
+            spread = (
+                problem.covariance if problem.prior is None else problem.covariance + problem.prior / problem.weight
+            )
+            free = linalg.independent(spread, free)
         return cls(problem, np.concatenate([[0], free]), penalty)
 
     @cached_property
     def ridge(self) -> Array:
-        """The Hessian of the l2 penalty."""
-        return self.restrict(self.penalty.ridge(self.problem))
+        """The Hessian of the l2 penalty and the prior."""
+        ridge, prior = self.penalty.ridge(self.problem), self.problem.prior
+        return self.restrict(ridge if prior is None else ridge + prior)
+
+    @property
+    def has_ridge(self) -> bool:
+        """Whether `ridge` is anything but zeros."""
+        return self.penalty.l2 > 0 or self.problem.prior is not None
+
+    def broken_constraints(self, coefficients: Array) -> Iterator[Array]:
+        """Give a row c with c · coefficients < 0 for each inequality that is broken."""
+        theta = self.expand(coefficients)
+        return (row for constraint in self.problem.constraints for row in constraint.broken(theta)[:, self.free])
 
     @cached_property
     def lasso(self) -> Array:
@@ -107,11 +121,23 @@ class Objective:
         point = negative_log_likelihood(self.problem, self.expand(coefficients), hessian=hessian)
         value, gradient = point.value, point.gradient[self.free]
         curvature = None if point.hessian is None else self.restrict(point.hessian)
-        if self.penalty.l2:
+        if self.has_ridge:
             pull = self.ridge @ coefficients
             value, gradient = value + float(pull @ coefficients) / 2, gradient + pull
             curvature = None if curvature is None else curvature + self.ridge
         return Point(value, gradient, curvature, point.worst_miss)
+
+    def hessian_at(self, coefficients: Array) -> Array:
+        """Return the Hessian alone, which takes no pass over all the rows if a sample stands for them."""
+        problem = self.problem
+        own = (
+            self
+            if problem.sample is None
+            else replace(self, problem=replace(problem, source=problem.sample, sample=None))
+        )
+        hessian = own.at(coefficients, hessian=True).hessian
+        assert hessian is not None
+        return hessian
 
     def natural_axes(self) -> Array:
         """Return axes along which the columns have unit size and, unless l1 ties them down, no correlation."""

@@ -1,12 +1,14 @@
 """A regression problem: the rows, and what one pass over them shows before any fit."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from logitd.arrays import Array, Indices, Mask
-from logitd.regression.blocks import Block, Source
+from logitd.regression.blocks import Block, Source, WidenedSource
+from logitd.regression.constraints import Monotone
 from logitd.regression.design import Design, Layout
 
 _SAMPLED_SHARE = 1 / 8
@@ -54,12 +56,19 @@ class Problem:
     """How far from its centre each numeric column goes in all but its most extreme rows, roughly."""
     off_centre: float
     """The share of rows in which the sparsest numeric column is not at its centre, roughly."""
+    prior: Array | None = None
+    """The precision of a normal prior on θ, under which learnt terms are fitted whatever the penalty."""
+    guess: Array | None = None
+    """A θ near the maximum under that prior, with the mean log-odds in the intercept's place."""
+    constraints: Sequence[Monotone] = ()
+    sample: Source | None = None
+    """Weighted rows that stand for all in sums of squares, where those of all rows would take too long."""
 
     @classmethod
     def of(cls, source: Source, layout: Layout) -> "Problem":
         """Make the first pass."""
         # A median, since one wild value drags a mean away from all the other rows and takes their digits with it.
-        typical = np.sort(source.typical_numbers(), axis=0)
+        typical = np.sort(source.typical().numbers, axis=0)
         centre = typical[len(typical) // 2]
         off_centre = np.count_nonzero(typical != centre, axis=0).min(initial=len(typical)) / len(typical)
         trimmed = min(len(typical) // 8, max(len(typical) // 16, 2))
@@ -67,6 +76,30 @@ class Problem:
         return cls(
             source, layout, centre, source.total(partial(_block_moments, layout, centre)), reach, float(off_centre)
         )
+
+    def widened_by_sample(self, widen: Callable[[Design], Design], layout: Layout, rows: int) -> "Problem":
+        """Add columns, whose sums of squares come from about so many rows. Their means are exact."""
+        shares = np.array([1 - self.event_rate, self.event_rate])
+        chances = partial(_chances, rows / 2 / shares / self.source.rows, self._level_chances())
+        # A row far out in some column, as one with a rare flag is, says much about that column.
+        reach = np.where(self.varying, self.spreads, np.inf)[self.layout.numbers] * np.sqrt(self.source.rows)
+        drawn = self.source.map(partial(_sample, partial(_by_leverage, chances, self.centre, reach)))
+        sample, source = Problem.of(WidenedSource(drawn, widen), layout), WidenedSource(self.source, widen)
+        sums, events = source.total(partial(_block_sums, layout, sample.centre))
+        gram = sample.covariance * sums[0] + np.outer(sums, sums / sums[0])
+        return replace(
+            sample, source=source, moments=Moments(gram, events, self.moments.lightest), sample=sample.source
+        )
+
+    @property
+    def is_restrained(self) -> bool:
+        """Whether a prior or a constraint keeps the fit from the likelihood's maximum."""
+        return self.prior is not None or bool(self.constraints)
+
+    @cached_property
+    def is_shrunk(self) -> bool:
+        """Whether the prior covers every term, so that there is a maximum for sure."""
+        return self.prior is not None and bool(self.prior.diagonal()[self.layout.order].all())
 
     @cached_property
     def weight(self) -> float:
@@ -145,16 +178,38 @@ class Problem:
             return None
         class_rows = np.array([1 - self.event_rate, self.event_rate]) * rows
         by_class = np.maximum(needed / 2 / class_rows, _SAMPLED_SHARE)
-        by_level = [_SAMPLED_ROWS_PER_LEVEL / (self.means[part] * rows + 1) for part in self.layout.categories]
-        source = self.source.map(partial(_sample, by_class, by_level))
+        source = self.source.map(partial(_sample, partial(_chances, by_class, self._level_chances())))
         return replace(self, source=source) if source.rows < rows / 2 else None
 
+    def _level_chances(self) -> list[Array]:
+        return [_SAMPLED_ROWS_PER_LEVEL / (self.means[part] * self.source.rows + 1) for part in self.layout.categories]
 
-def _sample(by_class: Array, by_level: list[Array], block: Block) -> Block:
-    """Keep each row with its chance, weighted so that the sample's sums estimate the whole's."""
-    chances = by_class[0] + block.outcomes * (by_class[1] - by_class[0])
+
+def _block_sums(layout: Layout, centre: Array, block: Block) -> Array:
+    """Return Xᵀ W 1 and Xᵀ W y."""
+    values = (np.ones(len(block.outcomes)), block.outcomes)
+    sums = np.array([layout.transpose_times(block.design, block.weighted(own)) for own in values])
+    sums[:, layout.numbers] -= sums[:, :1] * centre
+    return sums
+
+
+def _chances(by_class: Array, by_level: list[Array], block: Block) -> Array:
+    chances: Array = by_class[0] + block.outcomes * (by_class[1] - by_class[0])
     for codes, level_chances in zip(block.design.codes, by_level, strict=True):
         np.maximum(chances, level_chances.take(codes), out=chances)
+    return chances
+
+
+def _by_leverage(least: Callable[[Block], Array], centre: Array, reach: Array, block: Block) -> Array:
+    chances = least(block)
+    for column, middle, unit in zip(block.design.numbers.T, centre, reach, strict=True):
+        np.maximum(chances, _SAMPLED_ROWS_PER_LEVEL * ((column - middle) / unit) ** 2, out=chances)
+    return chances
+
+
+def _sample(chances_of: Callable[[Block], Array], block: Block) -> Block:
+    """Keep each row with its chance, weighted so that the sample's sums estimate the whole's."""
+    chances = chances_of(block)
     # The sample only steers the solver, so it needs no seed of the user's.
     kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
     sample = block.take(kept)

@@ -34,9 +34,13 @@ def one_class_levels(problem: Problem, among: Indices | None = None) -> Separati
     first = problem.layout.numbers.stop
     totals, events = problem.moments.gram[0, first:], problem.moments.events[first:]
     pure = (totals > 0) & (np.minimum(events, totals - events) < problem.moments.lightest / 2)
-    if among is not None:
-        for part in problem.layout.categories:
-            pure[part.start - first : part.stop - first] &= ((part.start <= among) & (among < part.stop)).any()
+    if not pure.any():
+        return None
+    among = problem.layout.order if among is None else among
+    if problem.prior is not None:
+        among = among[problem.prior.diagonal()[among] == 0]
+    for part in problem.layout.categories:
+        pure[part.start - first : part.stop - first] &= ((part.start <= among) & (among < part.stop)).any()
     return Separation(np.flatnonzero(pure) + first, None) if pure.any() else None
 
 
@@ -75,7 +79,7 @@ def outlook(objective: Objective, coefficients: Array, step: Array) -> Outlook:
     if _moves_no_row(problem, move) or (objective.penalty and not len(problem.dwarfed)):
         return Outlook()
     moving, others = problem.source.total(partial(_split_by_move, problem.layout, problem.centre, theta, move))
-    if not objective.penalty and linalg.is_singular(objective.restrict(others)):
+    if not objective.penalty and linalg.is_singular(objective.restrict(others) + objective.ridge):
         return Outlook(runaway(problem, move))
     return Outlook(is_held_back=bool((moving.diagonal() > 1e-3 * others.diagonal())[objective.free].any()))
 

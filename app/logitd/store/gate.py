@@ -154,13 +154,18 @@ def _leak(new: Model, live: Model, contest: Contest | None) -> Iterator[str]:
     if contest is not None:
         # So do better terms, on rows that the live version finds no different; and so does a population that is
         # easier to predict, but then for the live version as well.
-        has_new_terms = len(new.record.terms) > len(live.record.terms)
-        if has_new_terms and not contest.live.auc().less(before).exceeds(_AUC_DROP, SURE):
+        if _asked_terms(new) - _asked_terms(live) and not contest.live.auc().less(before).exceeds(_AUC_DROP, SURE):
             return
         ranks_better = contest.held_out.auc_above(contest.live).exceeds(_AUC_DROP, SURE)
         is_gross = ranks_better or (is_gross and contest.live.loss_above(contest.held_out).exceeds(0, SURE))
     if is_gross:
         yield f"{rise}, which looks like a leak. {advice}"
+
+
+def _asked_terms(model: Model) -> set[str]:
+    """Learnt terms differ from one table to the next, so this goes by the recipe."""
+    recipe = model.details.report().get("recipe") or {"terms": [term.name for term in model.record.terms]}
+    return {*recipe.get("terms", ()), *["scorecard"] * bool(model.record.points)}
 
 
 def _other_unit(new: Model, live: Model, contest: Contest | None) -> Iterator[str]:
@@ -191,12 +196,15 @@ def _emptied(new: Model, live: Model, _: Contest | None) -> Iterator[str]:
     constant = {loose(own.name) for own in new.record.features if own.used is False and own.reason == "constant"}
     if not constant or (profile := report["profile"]) is None:
         return
-    strong = {row["term"] for row in report["coefficients"] if abs(row["z"] or 0.0) > SURE}
+    effects = live.with_effects()["effects"]
+    strong = {
+        own["feature"] for own in effects if own["p_value"] is not None and own["p_value"] < math.erfc(SURE / 2**0.5)
+    }
     shares = {name: bins["shares"] for name, bins in profile["numbers"].items()}
     shares |= {feature.name: feature.shares for feature in live.schema.categories}
-    for name, terms in live.schema.own_names.items():
+    for name in live.schema.used:
         would_have_varied = loose(name) in constant and (1 - max(shares[name])) * _rows(new) > _SURELY_SEEN
-        if would_have_varied and strong.intersection(terms):
+        if would_have_varied and name in strong:
             yield f"{quoted(name)}, on which the live version relies, is now constant or empty. Check the extract."
 
 

@@ -11,7 +11,6 @@ from logitd.features import screening
 from logitd.features.kinds import CategoryFeature, NumberFeature, UnusedFeature
 from logitd.features.learning import Choices, learn_features, slot_of
 from logitd.features.summary import Summary, summarise
-from logitd.features.terms import Term, parse_term
 from logitd.options import TrainOptions
 from logitd.settings import Settings
 from logitd.tables.rows import Signature
@@ -19,6 +18,7 @@ from logitd.tables.spelling import find_names, loose, require_names
 from logitd.tables.table import Survey, default_names
 from logitd.training.examples import Examples, Pieces, Plan, Tally, narrow
 from logitd.training.recipe import Recipe
+from logitd.training.shaping.wishes import Wishes, read_wishes
 
 _SMALL_TABLE = 500
 _FEW_ODD_CELLS = 0.1
@@ -119,7 +119,7 @@ class Selection:
 
     signature: Signature
     unused: list[UnusedFeature]
-    terms: list[Term]
+    wishes: Wishes
     choices: Choices
     nullable: set[str] | None
     table_order: dict[str, int]
@@ -185,9 +185,9 @@ def select(
     signature = Signature(
         signature.entries, tuple(signature.numbers[i] for i in numbers), tuple(signature.texts[i] for i in texts)
     )
-    terms = [parse_term(text, signature.numbers, signature.texts) for text in dict.fromkeys(options.terms)]
+    wishes = read_wishes(options, signature)
     order = {plan.names[column]: column for column in plan.entries}
-    selection = Selection(signature, list(unused.values()), terms, choices, nullable, order, settings, plan.insisted)
+    selection = Selection(signature, list(unused.values()), wishes, choices, nullable, order, settings, plan.insisted)
     return selection, data.map(partial(narrow, numbers, texts)), summary.narrowed(numbers, texts)
 
 

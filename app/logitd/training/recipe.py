@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from logitd.errors import InvalidInputError, listed
+from logitd.features.notation import is_auto
 from logitd.features.terms import Term
 from logitd.model.model import Model
 from logitd.model.report import Report
@@ -113,6 +114,15 @@ def _fitting(offered: dict[str, Any], table: Survey, options: TrainOptions) -> d
         replaced |= {"l1", "l2", "solver"}
     if options.l1 or options.l2 or options.solver != "newton":
         replaced.add("method")
+    learns = options.is_scorecard or any(map(is_auto, options.terms))
+    if learns or options.monotone:
+        replaced |= {"method", "solver", "l1", *["l2"] * learns}
+    if options.is_scorecard and not (offered.get("scorecard") or offered.get("points")):
+        replaced |= {"terms", "pairs"}
+    if "terms" in given and not learns:
+        replaced.add("pairs")
+    if any(map(is_auto, options.terms)) or ("scorecard" in given and not options.scorecard):
+        replaced |= {"scorecard", "points"}
     if "weights" in given and options.weights is None:
         replaced.add("weights_kind")
     if options.features is not None:

@@ -12,7 +12,7 @@ from logitd.features.encoder import Encoder
 from logitd.model.scorer import Scorer
 from logitd.options import TrainOptions
 from logitd.parallel import map_fits
-from logitd.regression.estimator import Estimator
+from logitd.regression.estimator import Estimator, Grid
 from logitd.regression.fit import penalty_path
 from logitd.regression.likelihood import RowFit
 from logitd.regression.objective import Penalty
@@ -40,7 +40,10 @@ def choose_estimator(
             penalty = best([replace(penalty, l1=strength) for strength in _lasso_strengths(problem, penalty)])
         if options.l2 == "auto":
             penalty = best([replace(penalty, l2=strength) for strength in _ridge_strengths(problem)])
-    return Estimator(options.method, options.solver, penalty, options.seed, options.weights_kind == "sampling")
+    points = selection.wishes.points
+    grid = points and Grid(-points.at_even_odds / points.per_log_odds, -1 / points.per_log_odds)
+    sampled = options.weights_kind == "sampling"
+    return Estimator(options.method, options.solver, penalty, options.seed, sampled, grid=grid)
 
 
 def _lasso_strengths(problem: Problem, penalty: Penalty) -> list[float]:

@@ -95,7 +95,7 @@ def validate(
         prepared = prepare(selection, rows)
         estimator = replace(choose_estimator(options, selection, rows, prepared.problem), only_scores=True)
         fit = estimator.fit(prepared.problem, near if prepared.is_laid_out_like(whole) else None)
-        features = list(prepared.schema.own_names) if options.importance else []
+        features = list(prepared.schema.used) if options.importance else []
         thetas = [fit.theta, *(without(feature, prepared, estimator, fit).theta for feature in features)]
         scorers = [Scorer(prepared.schema, theta) for theta in thetas]
         cuts = 1 if folds[1:] else FOLDS

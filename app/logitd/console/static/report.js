@@ -15,7 +15,7 @@ import {
   warnings,
   whole,
 } from "./dom.js";
-import { boundary, coefficients, correlations, importance, oddsRatios } from "./terms.js";
+import { boundary, coefficients, correlations, effectCurves, importance, oddsRatios } from "./terms.js";
 
 export const HELD_OUT = { cv: "out of fold, over five folds", holdout: "on a holdout of 20%" };
 
@@ -78,6 +78,7 @@ export function reportSections(report) {
       h("details", {}, h("summary", {}, `More warnings (${notes.length - 4})`), h("div.stack", {}, notes.slice(4))),
     summary(report),
     successionCard(report),
+    effectCurves(report),
     oddsRatios(report),
     boundary(report),
     report.validation.scheme !== "none" && curves(report.validation),

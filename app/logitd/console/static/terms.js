@@ -15,12 +15,35 @@ import {
 import { between, card, h, muted, number, outcomeOf, padded, pValue, table } from "./dom.js";
 
 const FOREST_ROWS = 20;
+const CURVES = 12;
 const IMPORTANCE_ROWS = 15;
 const LABELLED_CORRELATIONS = 12;
 const COLOUR_BAR = { thickness: 10, outlinewidth: 0, xpad: 4 };
 
+function curve({ feature, x, log_odds: y, lower, upper }) {
+  const edge = (values, fill) => ({ x, y: values, mode: "lines", line: { width: 0 }, fill, hoverinfo: "skip" });
+  const band = lower ? [edge(lower), { ...edge(upper, "tonexty"), fillcolor: colour("grid") }] : [];
+  const line = { x, y, mode: "lines", line: { color: colour("accent") }, hovertemplate: "%{x}: %{y:.3f}<extra></extra>" };
+  const layout = { height: 220, showlegend: false, xaxis: titled(wrapped(feature, 36)), yaxis: titled("Log-odds") };
+  return [[...band, line], layout];
+}
+
+export function effectCurves(report) {
+  const plain = new Set(report.coefficients.filter((row) => !row.basis).map((row) => row.term));
+  const reach = ({ log_odds: y }) => Math.max(...y) - Math.min(...y);
+  const curved = report.effects.filter(({ feature, x }) => typeof x[0] === "number" && !plain.has(feature));
+  if (!curved.length) return null;
+  const shown = curved.sort((a, b) => reach(b) - reach(a)).slice(0, CURVES);
+  const about = [
+    `How each number moves the log-odds of ${outcomeOf(report)}, with a 95% band.`,
+    shown.length < curved.length && ` These are the strongest ${shown.length} of ${curved.length}.`,
+  ];
+  return card("Curves", about, h("div.pair", {}, shown.map((effect) => chart(effect.feature, () => curve(effect)))));
+}
+
 export function oddsRatios(report) {
-  const terms = report.coefficients.slice(1);
+  const terms = report.coefficients.slice(1).filter((row) => !row.basis);
+  if (!terms.length) return null;
   const many = terms.length > FOREST_ROWS;
   const strength = (term) => Math.abs(term.z ?? term.impact ?? term.estimate);
   if (many) terms.sort((a, b) => strength(b) - strength(a));
@@ -101,8 +124,8 @@ const COEFFICIENT_COLUMNS = [
   ["Estimate", (row) => padded(row.estimate, 4), true],
   ["Std. error", (row) => padded(row.std_error), true],
   ["p", (row) => pValue(row.p_value), true],
-  ["Odds ratio", (row) => ratio(row.odds_ratio, row), true],
-  ["95% interval", (row) => between(row.odds_ratio_ci, (end) => ratio(end, row)), true],
+  ["Odds ratio", (row) => (row.basis ? "" : ratio(row.odds_ratio, row)), true],
+  ["95% interval", (row) => (row.basis ? "" : between(row.odds_ratio_ci, (end) => ratio(end, row))), true],
   ["VIF", (row) => padded(row.vif), true],
 ];
 
@@ -125,7 +148,9 @@ export function importance(report) {
     const plot = bars("Importance", "Likelihood ratio", top(losses), () => colour("accent"));
     return card("Importance", "How much worse the fit is without each of the leading features.", plot);
   }
-  const impacts = report.coefficients.filter((row) => row.impact != null).map((row) => [row.term, row.impact]);
+  const impacts = report.coefficients
+    .filter((row) => row.impact != null && !row.basis)
+    .map((row) => [row.term, row.impact]);
   if (!impacts.length) return null;
   return card(
     "Importance",

@@ -10,6 +10,7 @@ import numpy as np
 from logitd.arrays import Array
 from logitd.errors import NotConvergedError
 from logitd.regression import linalg
+from logitd.regression.constraints import nearest_within
 from logitd.regression.likelihood import Point
 from logitd.regression.objective import Objective
 from logitd.regression.separation import Separation, outlook
@@ -89,7 +90,7 @@ def _rough_start(objective: Objective) -> Start:
     # At the base rate all rows have the same variance, so the Hessian is known without a pass.
     information = objective.restrict(problem.moments.gram) * problem.event_rate * (1 - problem.event_rate)
     return Start(
-        problem.base_rate()[objective.free], information + objective.ridge if objective.penalty.l2 else information
+        problem.base_rate()[objective.free], information + objective.ridge if objective.has_ridge else information
     )
 
 
@@ -100,6 +101,8 @@ def _minimise(
     always_exact = problem.source.rows * len(objective.free) ** 2 < _CHEAP_HESSIAN
     flat = max(1e-10 * problem.weight, tolerance)
     coefficients, guess = start
+    if problem.constraints:
+        coefficients = nearest_within(coefficients, guess, objective.broken_constraints)
     point = objective.at(coefficients, hessian=always_exact)
     curvature = guess if point.hessian is None else point.hessian
     previous, runaway_steps = math.inf, 0
@@ -149,6 +152,9 @@ def model_step(objective: Objective, coefficients: Array, gradient: Array, curva
             step = minimise_quadratic(coefficients, gradient, curvature, objective.lasso) - coefficients
             return step, float(step @ curvature @ step)
         step = linalg.solve(curvature, -gradient, objective.damping)
+        if objective.problem.constraints:
+            step = nearest_within(coefficients + step, curvature, objective.broken_constraints) - coefficients
+            return step, float(step @ curvature @ step)
     except np.linalg.LinAlgError:
         return np.zeros_like(gradient), math.nan
     return step, -float(gradient @ step)

@@ -121,7 +121,8 @@ def _columns(action: Action, media: str, batch: Batch, scores: Scores) -> list[t
     probabilities, explanations, kept = scores
     columns: list[tuple[str, Any]] = [("probability", probabilities)]
     if explanations is not None:
-        columns = list(zip(batch.model.explainer.columns, explanations.T, strict=True))
+        explainer = batch.model.explainer
+        columns = [*zip(explainer.columns, explanations.T, strict=True), *explainer.verdicts(explanations)]
     elif action == "classify":
         columns.append(("label", batch.labels(probabilities)))
     if media != negotiation.NPY:

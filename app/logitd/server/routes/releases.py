@@ -73,10 +73,10 @@ async def report(service: ServiceDep, name: Name, options: _Which) -> Response:
 @routes.get(
     "/models/{name}/export",
     response_model=ModelFile,
-    responses={200: {"content": {"application/octet-stream": {}, "text/plain": {}}}},
+    responses={200: {"content": {"application/octet-stream": {}, "text/plain": {}, "text/csv": {}}}},
 )
 async def export_model(service: ServiceDep, name: Name, options: Annotated[ExportOptions, Query()]) -> Response:
-    """The model as JSON, ONNX or SQL."""
+    """The model as JSON, ONNX or SQL, or a scorecard's table as CSV."""
     served = await service.catalog.find(name, options.version)
     attachment = f'attachment; filename="{name}-{served.version}.{options.format}"'.encode()
     media = MEDIA_TYPES[options.format].encode()

@@ -16,7 +16,9 @@ from logitd.evaluation.profile import profile
 from logitd.evaluation.quality import AucError, quality
 from logitd.evaluation.ranking import Confusion, Ranking
 from logitd.features.kinds import Feature, UnusedFeature
+from logitd.features.learning import quantiles
 from logitd.features.summary import Summary, summarise_block
+from logitd.model.effects import SHARES, Effects, with_basis_marked
 from logitd.model.model import Details, Model
 from logitd.model.record import Coefficient, ModelRecord, Provenance
 from logitd.model.report import Importance, Report, Validation, describe_feature, figure
@@ -33,11 +35,13 @@ from logitd.training.recipe import Recipe
 from logitd.training.report import cells, checks
 from logitd.training.report.coefficients import coefficient_table, correlations, term_means
 from logitd.training.report.inference import Inference, fit_report
+from logitd.training.report.scorecard import scorecard
 from logitd.training.target import Outcome
 from logitd.training.validation import Scheme, trial_chances
 from logitd.warning import DataWarning, warning
 
 _SAMPLED_ROWS = 4000
+_CELLS_FOR_QUANTILES = 200_000
 # A model that holds a feature which gives the outcome away explains at least this share of the deviance.
 _SUSPICIOUS_PSEUDO_R2 = 0.5
 
@@ -103,6 +107,7 @@ def _record(training: Training) -> ModelRecord:
         ),
         decimal=training.recipe.options.decimal,
         missing=training.recipe.options.missing,
+        points=training.selection.wishes.points,
     ).in_lowest_format()
 
 
@@ -139,6 +144,7 @@ def _report(training: Training, model: Model) -> Report:
     )
     described = fit_report(training.recipe.options, training.prepared, fit, training.inference, counts)
     described["dropped_rows"] = max(training.table.height - counts.rows, 0)  # a proportion makes two rows
+    effects = _effects(training, model, sample)
     suspicious = (described["pseudo_r2"] or 0) > _SUSPICIOUS_PSEUDO_R2
     return {
         "target": model.record.target,
@@ -151,7 +157,10 @@ def _report(training: Training, model: Model) -> Report:
         "comparison": None,
         "held_because": None,
         "features": [describe_feature(feature) for feature in model.record.features],
-        "coefficients": table,
+        "coefficients": with_basis_marked(schema, table),
+        "effects": effects.of_features(),
+        "interactions": list(effects.of_pairs()),
+        "scorecard": model.record.points and scorecard(model, model.record.points, training.data),
         "fit": described,
         "validation": validation,
         "importance": training.importance,
@@ -165,7 +174,8 @@ def _report(training: Training, model: Model) -> Report:
             *cells.gap_codes(training.selection, training.summary, sample),
             *cells.doubtful_text(training.selection, training.summary),
             *checks.aliased(schema, fit),
-            *checks.collinearity(schema, table),
+            *checks.collinearity(schema, table, fit),
+            *checks.bent_lines(schema, fit, block, probabilities, sample.groups),
             *checks.few_events(counts, described["degrees_of_freedom"] or 0),
             *checks.few_groups(training.inference.clusters),
             *checks.threshold_goal(model.record.threshold_policy, training.pooled, confusion),
@@ -175,6 +185,19 @@ def _report(training: Training, model: Model) -> Report:
             *checks.selection_warnings(training.selection, training.summary, sample),
         ],
     }
+
+
+def _effects(training: Training, model: Model, sample: Examples) -> Effects:
+    schema, inference, rows = model.schema, training.inference, training.counts.rows
+    if len(sample.outcomes) < (affordable := min(_CELLS_FOR_QUANTILES / max(len(schema.numbers), 1), rows)):
+        sample = gather(training.data, np.full(2, affordable / rows))
+    table = quantiles(sample.rows.numbers, sample.weights, SHARES)
+    ends = np.array([[feature.minimum, feature.maximum] for feature in schema.numbers]).reshape(-1, 2).T
+    table = np.where(np.isnan(table), ends[0], table)
+    table[[0, -1]] = ends
+    by_name, steps = dict(zip(schema.signature.numbers, table.T, strict=True)), training.selection.wishes.steps
+    prior = inference.prior
+    return Effects(schema, model.theta, model.means, inference.covariance, by_name, inference.clusters, steps, prior)
 
 
 def _in_force(training: Training) -> dict[str, Any]:
@@ -196,7 +219,7 @@ def _both_classes(training: Training) -> Block:
 def _ranges(training: Training) -> Array:
     schema, numbers = training.prepared.schema, training.summary.numbers
     ranges = np.ones(schema.layout.size)
-    if schema.terms:
+    if schema.encoded_width > schema.plain_width:
         numbers = training.prepared.problem.source.total(lambda block: summarise_block(block.design.numbers, None))
     ranges[1 : 1 + len(numbers.low)] = numbers.high - numbers.low
     return ranges

@@ -1,12 +1,13 @@
 """Checks a fit against the model's assumptions. Each warning says what to do."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from logitd.arrays import Array
+from logitd.arrays import Array, Indices
 from logitd.errors import InvalidInputError, counted, listed, quoted
 from logitd.evaluation.policies import missed_goal
 from logitd.evaluation.ranking import Confusion, Ranking
@@ -30,6 +31,9 @@ _ENOUGH_GROUPS = 30
 _GIVEAWAY_AUC = 0.99
 _ALMOST_NEVER = 0.1
 _LISTED_GAPS = 30
+_EIGHTHS = 8
+# A chi-square on six degrees of freedom that chance gives once in a thousand; and the least that matters, per row.
+_BENT, _BENT_PER_ROW = 22.5, 0.002
 
 
 def worse_than_constant(validation: Validation) -> Iterator[DataWarning]:
@@ -69,7 +73,9 @@ def _filling(feature: NumberFeature | CategoryFeature) -> str:
 
 def extreme_values(schema: Schema, fit: Fit) -> Iterator[DataWarning]:
     """Name the numbers in which a few cells dwarf the rest. Where that makes two terms look alike, refuse."""
-    positions = [position for position in fit.problem.dwarfed.tolist() if position <= len(schema.numbers)]
+    positions = [
+        at for at in fit.problem.dwarfed.tolist() if at <= len(schema.numbers) and schema.numbers[at - 1].plain
+    ]
     features = [schema.numbers[position - 1] for position in positions]
     if not features:
         return
@@ -119,7 +125,7 @@ def _level_rows(layout: Layout, block: Block) -> Array:
 
 def aliased(schema: Schema, fit: Fit) -> Iterator[DataWarning]:
     """Say which terms were dropped."""
-    if columns := [schema.by_position[position] for position in fit.aliased.tolist()]:
+    if not fit.problem.is_shrunk and (columns := [schema.by_position[position] for position in fit.aliased.tolist()]):
         yield warning(
             "aliased",
             f"Dropped as linear combinations of earlier terms: {listed([column.name for column in columns], 50)}. "
@@ -128,8 +134,10 @@ def aliased(schema: Schema, fit: Fit) -> Iterator[DataWarning]:
         )
 
 
-def collinearity(schema: Schema, table: list[CoefficientReport]) -> Iterator[DataWarning]:
+def collinearity(schema: Schema, table: list[CoefficientReport], fit: Fit) -> Iterator[DataWarning]:
     """Name the terms that others nearly explain, except where extra terms make that so by design."""
+    if fit.problem.is_shrunk:
+        return
     derived = {feature for term in schema.terms for feature in term.features}
     features = {column.name: column.features for column in schema.columns}
     high = [row["term"] for row in table[1:] if row["vif"] is None or row["vif"] > _HIGH_VIF]
@@ -139,6 +147,49 @@ def collinearity(schema: Schema, table: list[CoefficientReport]) -> Iterator[Dat
             f"Other terms nearly determine {listed(high)} (VIF above {_HIGH_VIF}), so these coefficients are unstable, "
             "though the probabilities are not. Leave one out with ignore, or add l2=auto.",
             (feature for term in high for feature in features[term]),
+        )
+
+
+def bent_lines(
+    schema: Schema, fit: Fit, sample: Block, probabilities: Array, groups: Indices | None
+) -> Iterator[DataWarning]:
+    """Name the numbers whose residuals, by eighths of the rows, stray from a line by far more than chance."""
+    lines = [index for index, own in enumerate(schema.numbers) if own.plain and (own.name,) not in schema.terms_of]
+    if not lines or fit.separation or fit.problem.is_shrunk:
+        return
+    values = sample.design.numbers.T[lines]
+    edges = np.sort(values[:, :: max(len(probabilities) // 500, 1)], axis=1)
+    cells = np.zeros(values.shape, np.int8)
+    for place in np.arange(1, _EIGHTHS) * edges.shape[1] // _EIGHTHS:
+        cells += values > edges[:, [place]]
+    flat, errors = (cells + _EIGHTHS * np.arange(len(lines))[:, None]).ravel(), sample.outcomes - probabilities
+    spread = np.maximum(errors**2, probabilities * (1 - probabilities)) * (
+        1 if sample.factors is None else sample.factors
+    )
+    scores, variances, sums = (
+        np.bincount(flat, np.broadcast_to(own, values.shape).ravel(), len(lines) * _EIGHTHS).reshape(-1, _EIGHTHS)
+        for own in (
+            sample.weighted(errors),
+            sample.weighted(spread),
+            (values - edges[:, [0]]) * sample.weighted(spread),
+        )
+    )
+    with np.errstate(all="ignore"):
+        # A penalty leaves a slope in the residuals, and that is no bend.
+        means = np.nan_to_num(sums / variances) - sums.sum(axis=1, keepdims=True) / variances.sum(axis=1, keepdims=True)
+        sloping = (scores * means).sum(axis=1) ** 2 / (variances * means**2).sum(axis=1)
+        statistics = (
+            np.nansum(scores**2 / variances, axis=1) - scores.sum(axis=1) ** 2 / variances.sum(axis=1) - sloping
+        )
+    # At worst, all the rows of a group are one.
+    statistics /= 1 if groups is None else (sizes := np.bincount(groups)) @ sizes / len(groups)
+    least = max(_BENT + 2.5 * math.log(len(lines)), _BENT_PER_ROW * sample.copies().sum())
+    if names := [schema.numbers[lines[at]].name for at in np.argsort(-statistics) if statistics[at] > least]:
+        yield warning(
+            "not_linear",
+            f"A straight line clearly does not fit {listed(names)}. terms=auto learns the curves; for this one alone, "
+            f"use terms=smooth({names[0]}).",
+            names,
         )
 
 
@@ -166,7 +217,7 @@ def few_groups(clusters: int | None) -> Iterator[DataWarning]:
 def giveaways(model: Model, sample: Block) -> Iterator[DataWarning]:
     """Name each feature that ranks the rows all but perfectly by itself."""
     contributions = model.explainer.contributions(sample.design)
-    for name, scores in zip(model.schema.own_names, contributions.T, strict=False):
+    for name, scores in zip(model.schema.used, contributions.T, strict=False):
         area = Ranking.of(scores, *sample[1:]).auc[0]
         if max(area, 1 - area) >= _GIVEAWAY_AUC:
             yield warning(

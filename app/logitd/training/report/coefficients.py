@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from logitd.arrays import Array, Indices
-from logitd.evaluation.significance import correlation_p, critical_value, two_sided_p
+from logitd.arrays import Array, Indices, Mask
 from logitd.features.schema import Schema
 from logitd.model.report import CoefficientReport, Correlations, figures
 from logitd.regression.covariance import variance_inflation
 from logitd.regression.fit import Fit
 from logitd.regression.problem import Problem
+from logitd.regression.significance import correlation_p, critical_value, two_sided_p
 
 _MOST_CORRELATED_TERMS = 50
 
@@ -36,8 +36,14 @@ def coefficient_table(
     names = ["intercept", *(column.name for column in schema.columns)]
     estimates = fit.theta[positions]
     impacts = np.append(np.nan, (estimates * ranges[positions])[1:])
-    inflation = np.append(np.nan, variance_inflation(fit.problem, positions[1:]))
+    inflation, compared = np.full(len(positions), np.nan), np.flatnonzero(~_piecewise(schema, positions))[1:]
+    inflation[compared] = variance_inflation(fit.problem, positions[compared])
     return _describe([names[index] for index in kept.tolist()], estimates, errors[kept], impacts, inflation, groups)
+
+
+def _piecewise(schema: Schema, positions: Indices) -> Mask:
+    """The pieces of a curve overlap by design, so they take no part in inflation factors and correlations."""
+    return (schema.encoded_width < positions) & (positions <= schema.width)
 
 
 def _describe(
@@ -69,7 +75,7 @@ def _describe(
 def correlations(schema: Schema, problem: Problem, rows: float) -> Correlations:
     """Correlate the terms: all of them, or the 50 with the strongest ties to another feature."""
     order = schema.layout.order
-    positions: Indices = order[problem.varying[order]]
+    positions: Indices = order[problem.varying[order] & ~_piecewise(schema, order)]
     spreads = problem.spreads[positions]
     r = np.clip(problem.covariance.take(positions, 0).take(positions, 1) / spreads / spreads[:, None], -1, 1)
     if len(positions) > _MOST_CORRELATED_TERMS:

@@ -3,11 +3,11 @@
 from logitd.evaluation.policies import out_of_fold_confusion
 from logitd.evaluation.quality import decisions
 from logitd.evaluation.ranking import Ranking
-from logitd.evaluation.significance import chi_square_p
 from logitd.model.report import Figure, Importance, figure
 from logitd.parallel import map_fits
 from logitd.regression.estimator import Estimator
 from logitd.regression.fit import Fit
+from logitd.regression.significance import chi_square_p
 from logitd.training.preparing import Prepared
 from logitd.training.validation import without
 
@@ -22,7 +22,7 @@ def importance(
     test: bool,
 ) -> list[Importance]:
     """Compare the model with each that lacks one feature, the greatest loss of likelihood first."""
-    features = list(prepared.schema.own_names)
+    features = list(prepared.schema.used)
     held_out = [_measures(folds, threshold) for folds in rankings] or [[None] * 4] * (len(features) + 1)
 
     def compare(index: int) -> Importance:

@@ -8,11 +8,11 @@ import numpy as np
 
 from logitd.arrays import Array
 from logitd.errors import InvalidOptionError
-from logitd.evaluation.significance import chi_square_p, critical_value, group_count
 from logitd.model.report import FitReport, count, figure
 from logitd.options import TrainOptions
 from logitd.regression.covariance import cluster_meat, covariance_of, effective_coefficients, row_meat
 from logitd.regression.fit import Fit
+from logitd.regression.significance import chi_square_p, critical_value, group_count
 from logitd.training.examples import Examples, Pieces, Tally, encode, gather
 from logitd.training.preparing import Prepared
 
@@ -29,6 +29,8 @@ class Inference:
     undefined: dict[str, str]
     clusters: int | None = None
     """How many groups a cluster-robust covariance rests on."""
+    prior: Array | None = None
+    """The precision of the learnt terms' prior, on the scale of the covariance."""
 
 
 def infer(options: TrainOptions, prepared: Prepared, data: Pieces[Examples], fit: Fit) -> Inference:
@@ -38,6 +40,8 @@ def infer(options: TrainOptions, prepared: Prepared, data: Pieces[Examples], fit
         undefined["p_value"] = "Rows in a group are not independent, as a likelihood-ratio test needs."
     if options.l1 or options.l2 or options.method == "firth":
         undefined["p_value"] = "A penalised fit is not at the likelihood's maximum, as a likelihood-ratio test needs."
+    if prepared.problem.is_restrained:
+        undefined["p_value"] = "A shrunk or constrained fit is not at the likelihood's maximum, as this test needs."
     if weighted:
         undefined |= dict.fromkeys(("p_value", "aic", "bic"), "Under sampling weights there is no true likelihood.")
     if options.method in ("fisher", "perceptron"):
@@ -53,11 +57,13 @@ def infer(options: TrainOptions, prepared: Prepared, data: Pieces[Examples], fit
         assert examples.groups is not None
         if (clusters := group_count(examples.groups)) < 2:
             raise InvalidOptionError("All rows are in one group; groups needs at least two.")
-        meat = cluster_meat(fit, encode(prepared.encoder, examples), examples.groups)
+        meat = cluster_meat(fit, encode(prepared.encoder, examples), examples.groups, prepared.schema.widen)
     kind: Kind = "cluster" if options.groups is not None else "robust" if weighted else "information"
     order = np.append(0, prepared.schema.layout.order)
     covariance = covariance_of(fit, meat).take(order, axis=0).take(order, axis=1)
-    return Inference(covariance, kind, undefined, clusters)
+    if (prior := prepared.problem.prior) is not None and meat is not None:
+        prior = prior * (fit.solution.hessian[0, 0] / meat[0, 0])
+    return Inference(covariance, kind, undefined, clusters, prior)
 
 
 def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Inference, counts: Tally) -> FitReport:
@@ -83,7 +89,11 @@ def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Infer
         "rows": count(counts.copies.sum()),
         "events": count(counts.copies[1]),
         "aliased": [prepared.schema.by_position[position].name for position in fit.aliased.tolist()],
-        "inference": "none" if found.covariance is None else "approximate" if penalty else "exact",
+        "inference": "none"
+        if found.covariance is None
+        else "approximate"
+        if penalty or problem.is_restrained
+        else "exact",
         "standard_errors": found.kind,
         **clustered,
         "log_likelihood": figure(log_likelihood),

@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from logitd.arrays import Array
 from logitd.regression.blocks import Block, MemorySource, Source, Sum
+from logitd.regression.design import Design
 from logitd.training.examples import Changed, Piece, Pieces
 
 Result = TypeVar("Result")
@@ -58,16 +58,16 @@ def _over_blocks(work: Callable[[Block], Sum], piece: Block) -> Any:
     return MemorySource(piece).total(work) if len(piece.outcomes) else None
 
 
-def _glimpse(piece: Block) -> list[tuple[int, Array]]:
+def _glimpse(piece: Block) -> list[tuple[int, Design]]:
     rows = len(piece.outcomes)
-    return [(rows, piece.design.numbers[:: max(rows // 8, 1)].copy())]
+    return [(rows, piece.design.take(np.arange(0, rows, max(rows // 8, 1))))]
 
 
 class _DatasetSource:
     def __init__(self, blocks: DatasetPieces[Block]) -> None:
         self._blocks = blocks
         counts, glimpses = zip(*blocks.total(_glimpse), strict=True)
-        self.rows, self._typical = sum(counts), np.concatenate(glimpses)
+        self.rows, self._typical = sum(counts), Design.joined(glimpses)
 
     def total(self, work: Callable[[Block], Sum]) -> Sum:
         total: Sum = self._blocks.total(partial(_over_blocks, work))
@@ -79,5 +79,5 @@ class _DatasetSource:
             DatasetPieces(self._blocks.dataset.kept(partial(_through, (*self._blocks.changes, change))))
         )
 
-    def typical_numbers(self) -> Array:
+    def typical(self) -> Design:
         return self._typical

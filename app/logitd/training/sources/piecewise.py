@@ -1,5 +1,6 @@
 """A table whose pieces are in a dataset: surveyed first, and then decoded once."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -27,6 +28,7 @@ from logitd.training.target import Outcome
 _SURELY_FREE_TEXT = 0.55
 _FEWEST_ESTIMATED = 4096
 _BYTES_PER_LEVEL = 600
+_SPLINE = re.compile(r"(^|:)\s*spline\s*\(", re.IGNORECASE)
 
 
 class PiecewiseTable(OpenTable):
@@ -52,7 +54,7 @@ class PiecewiseTable(OpenTable):
             "validation=cv": options.validation == "cv",
             "groups": options.groups is not None,
             "importance": options.importance,
-            "a spline in terms": any(term.replace(" ", "").lower().startswith("spline(") for term in options.terms),
+            "a spline in terms": any(_SPLINE.search(term) for term in options.terms),
         }
         if self._why and self._context.fits and (names := [name for name, given in refused.items() if given]):
             message = f"{self._why}, which rules out {' and '.join(names)}; leave that out."

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from logitd.arrays import Array, Indices
-from logitd.model.report import Z_95
+
+Z_95 = 1.959963984540054
 
 
 def two_sided_p(z: Array, groups: int | None) -> Array:
@@ -41,6 +42,15 @@ def chi_square_p(statistic: float, freedom: float) -> float:
     from scipy.special import chdtrc
 
     return float(chdtrc(freedom, max(statistic, 0.0)))
+
+
+def wald_p(statistics: Array, freedoms: Array, groups: int | None) -> Array:
+    """Return the p-values of joint tests: by chi-square, or by F if the errors are clustered in so many groups."""
+    from scipy.special import chdtrc, fdtrc
+
+    return np.asarray(
+        chdtrc(freedoms, statistics) if groups is None else fdtrc(freedoms, groups - 1, statistics / freedoms)
+    )
 
 
 def correlation_p(r: Array, rows: float) -> Array:
