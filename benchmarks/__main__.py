@@ -7,6 +7,8 @@ import time
 import traceback
 
 from benchmarks import (
+    accuracy,
+    curves,
     fitting,
     footprint,
     growth,
@@ -30,6 +32,8 @@ SUBJECTS: dict[str, Subject] = {
     "protocols": protocols.compare,
     "fitting": fitting.compare,
     "tuning": tuning.compare,
+    "accuracy": accuracy.compare,
+    "curves": curves.compare,
     "growth": growth.compare,
     "training": training.compare,
     "production": production.compare,

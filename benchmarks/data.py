@@ -53,3 +53,16 @@ def column_names(columns: int) -> list[str]:
 def mean_loss(probabilities: Array, outcomes: Array) -> float:
     """Return the mean negative log-likelihood."""
     return float(-np.log(np.where(outcomes == 1, probabilities, 1 - probabilities)).mean())
+
+
+def curved(rows: int, seed: int, pairs: int = 2) -> tuple[Array, Array]:
+    """Draw 20 normal, skewed and uniform columns, and outcomes from curves, steps and products of most of them."""
+    random = np.random.default_rng(seed)
+    x = random.standard_normal((20, rows))
+    x[1::4], x[2::4] = np.exp(x[1::4]), random.uniform(-2, 2, (5, rows))
+    signal = np.sin(2 * x[0]) + 0.6 * np.log(x[1]) + 0.4 * x[2] ** 2 + 0.5 * x[3] + 0.8 * (x[4] > 0.5) - 1.2
+    signal += 0.6 * np.abs(x[6]) - 0.5 * np.minimum(x[5], 2) + 0.3 * x[12]
+    for first in range(20 - 2 * pairs, 20, 2):
+        left, right = x[first], x[first + 1]
+        signal += 0.7 * left * right if first % 4 else 1.2 * (left > 0) * (right > 1)
+    return np.ascontiguousarray(x.T), (random.logistic(size=rows) < signal).astype(float)

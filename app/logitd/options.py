@@ -78,12 +78,18 @@ def _spelt_out(value: Any) -> Any:
     return names.get(str(value), value)
 
 
+def _entries(value: Any) -> Any:
+    """Split a list of numbers, which may come in pieces that are lists themselves."""
+    if not isinstance(parts := split_names(value), list | tuple):
+        return parts
+    return [own for part in parts for own in (split_names(part) if isinstance(part, str) else [part])]
+
+
 def _lines(value: Any) -> Any:
-    entries = split_names(value)
-    if not isinstance(entries, list | tuple):
+    if not isinstance(entries := _entries(value), list):
         return entries
     lines: list[Any] = []
-    for entry in (own for part in entries for own in (split_names(part) if isinstance(part, str) else [part])):
+    for entry in entries:
         if ends := re.fullmatch(r"(\d{1,18}) ?[-–] ?(\d{1,18})", str(entry)):
             if not 0 <= int(ends[2]) - int(ends[1]) < _MOST_SKIPPED_LINES - len(lines):
                 raise ValueError(f"a range must go upwards, as 2-5 does, over at most {_MOST_SKIPPED_LINES:,} lines")
@@ -113,7 +119,7 @@ def _terms(value: Any) -> Any:
 
 
 def _points(value: Any) -> Any:
-    entries = split_names(value)
+    entries = _entries(value)
     score, odds, doubling = (
         map(_number, entries) if isinstance(entries, list | tuple) and len(entries) == 3 else [0] * 3
     )

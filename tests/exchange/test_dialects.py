@@ -11,6 +11,7 @@ from sqlglot import exp
 
 import logitd
 from tests.exchange.engines import in_duckdb, in_server, in_sqlite
+from tests.shaping.support import borrowers
 from tests.support import databases
 from tests.support.data import LOAN, loans, with_gaps
 from tests.support.http import Endpoint, ok, problem, to_records
@@ -166,3 +167,9 @@ def test_the_command_and_the_client_take_a_dialect(server, scorer):
     with logitd.Client(server.url, model=scorer.name) as client:
         assert client.export("sql", dialect="mysql") == expected
     assert problem(scorer.get("export", format="sql", dialect="oracle"))["code"] == "invalid_option"
+
+
+@pytest.mark.parametrize("options", [{"terms": "auto"}, {"scorecard": "true"}], ids=str)
+def test_curves_pairs_and_bins(check, endpoint, options):
+    endpoint.train(borrowers(2000), target="bad", validation="none", **options)
+    check(endpoint, borrowers(150).drop(columns="bad"))

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.exchange.engines import ENGINES, in_sqlite
+from tests.shaping.support import borrowers
 from tests.support.data import LOAN, loans, with_gaps
 from tests.support.http import Endpoint, ok, problem, to_records
 from tests.support.reference import CASES, table
@@ -106,3 +107,27 @@ def test_the_command_takes_the_format_from_the_name(server, scorer, tmp_path):
     assert finished.returncode == 0, finished.stderr
     assert (tmp_path / "model.sql").read_bytes() == exported(scorer, "sql")
     assert problem(scorer.get("export", format="pmml"))["code"] == "invalid_option"
+
+
+SHAPES = {
+    "auto": {"terms": "auto"},
+    "scorecard": {"scorecard": "true"},
+    "explicit": {"terms": "smooth(age):region,bin(debt,0.3,0.6),-debt,log1p(income):owner,spline(noise,3):bin(age,40)"},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_curves_pairs_and_bins(client, endpoint, shape):
+    frame = with_gaps(borrowers(), region=30)
+    endpoint.train(frame, target="bad", validation="none", **SHAPES[shape])
+    frame = pd.concat([frame.head(400), frame[50:54].assign(debt=[0.3, 0.6, -1e9, 1e9])], ignore_index=True)
+    assert_engines_agree(endpoint, frame)
+    for engine, (form, run) in ENGINES.items():
+        assert np.isnan(
+            run(exported(endpoint, form), frame[50:52].assign(debt=[np.nan, 0.5], owner=["no", "?"]))
+        ).all(), engine
+    copy = Endpoint(client)
+    assert (
+        ok(copy.post("versions", ok(endpoint.get("export"))), 201)["effects"] == ok(endpoint.get("report"))["effects"]
+    )
+    assert copy.probabilities(frame) == endpoint.probabilities(frame)

@@ -48,6 +48,17 @@ def test_format_2_keeps_what_cells_mean():
     assert probabilities.tolist() == pytest.approx([0.25, 0.75, 0.5])
 
 
+@pytest.mark.filterwarnings("ignore:.*unseen")
+@pytest.mark.parametrize("name", ["auto", "card", "explicit"])
+def test_format_3_keeps_curves_pairs_bins_and_points(name):
+    """`format-3/` was trained once on simulated rows. Never make it again."""
+    folder = FOLDER.with_name("format-3")
+    model, expected = logitd.load(name, folder / "store"), json.loads((folder / "expected.json").read_text())
+    for found, stored in zip(model.explain(expected["rows"]), expected[name], strict=True):
+        assert [found["probability"], *found["interval"]] == pytest.approx([stored["probability"], *stored["interval"]])
+        assert (found["reasons"], found.get("points")) == (stored["reasons"], stored.get("points"))
+
+
 def test_a_model_that_needs_nothing_newer_is_stored_in_format_1(tmp_path):
     logitd.save(logitd.train([[0], [0], [1], [1], [1]], [0, 1, 0, 1, 1]), store=tmp_path)
     (record,) = (json.loads(path.read_text()) for path in tmp_path.rglob("model.json"))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 from logitd.settings import Settings
 from logitd.training import train as training
@@ -67,3 +68,17 @@ def assert_same(found, expected, *, in_pieces=True):
         lambda report: sorted((entry["code"], entry["columns"]) for entry in report["warnings"]),
     ):
         assert describe(found) == describe(expected)
+
+
+LEARNT = [
+    {"terms": "auto", "monotone": "spend:up"},
+    {"scorecard": True},
+    {"terms": "smooth(age),bin(spend,10,30):member"},
+]
+
+
+def assert_same_effects(found, expected):
+    assert was_in_pieces(found)
+    for ours, theirs in zip(found["effects"], expected["effects"], strict=True):
+        assert ours["x"] == pytest.approx(theirs["x"])
+        assert ours["log_odds"] + ours["upper"] == pytest.approx(theirs["log_odds"] + theirs["upper"], abs=1e-4)

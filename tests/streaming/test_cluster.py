@@ -12,7 +12,7 @@ import pytest
 
 from logitd.errors import InvalidCellsError, InvalidInputError, InvalidOptionError, UnavailableError
 from tests.streaming.cluster import Cluster
-from tests.streaming.support import OPTIONS, SMALL, assert_same, train, write_parts
+from tests.streaming.support import LEARNT, OPTIONS, SMALL, assert_same, assert_same_effects, train, write_parts
 from tests.support.http import Endpoint
 from tests.support.server import Server, free_port, run_logitd
 
@@ -139,3 +139,10 @@ def test_a_cluster_that_will_not_grow_is_not_waited_for(empty_cluster, folder, m
     monkeypatch.setattr("logitd.training.sources.cluster._FIRST_WORKER_SECONDS", 0)
     with pytest.raises(UnavailableError, match="has no workers"):
         train(folder, cluster=empty_cluster, **OPTIONS)
+
+
+@pytest.mark.parametrize("options", LEARNT[:2], ids=str)
+def test_learnt_terms_are_those_of_the_table_in_memory(cluster, table, folder, options):
+    assert_same_effects(
+        train(folder, cluster=cluster.address, **OPTIONS, **options), train(table, **OPTIONS, **options)
+    )

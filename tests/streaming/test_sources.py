@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from logitd.errors import InvalidInputError
-from tests.streaming.support import OPTIONS, SMALL, assert_same, train, write_parts
+from tests.streaming.support import LEARNT, OPTIONS, SMALL, assert_same, assert_same_effects, train, write_parts
 from tests.support.http import Endpoint
 from tests.support.server import PATIENCE, Server, environment
 
@@ -178,3 +178,8 @@ def test_uploads(table, expected, tmp_path):
         # Its outcomes lie beside its rows, so it is read whole.
         body = {"X": np.c_[table["spend"]].tolist(), "y": table["bought"].to_list()}
         assert Endpoint(server.client).train(body)["validation"]["scheme"] == "cv"
+
+
+@pytest.mark.parametrize("options", LEARNT, ids=str)
+def test_learnt_terms_are_those_of_the_table_in_memory(table, folder, options):
+    assert_same_effects(train(folder, SMALL, **OPTIONS, **options), train(table, **OPTIONS, **options))

@@ -104,7 +104,7 @@ class _Parser(NamedTuple):
     def _of_one_feature(self, text: str) -> Term | None:
         if call := _CALL.fullmatch(text):
             name, arguments = self._arguments(call[2])
-            if ":" not in text or self.find(name):
+            if ":" not in text or (self.find(name) and ":" not in "".join(arguments)):
                 return self._call(text, call[1].lower(), name, arguments)
         if (power := _POWER.fullmatch(text)) and (":" not in text or self.find(power[1])):
             return Term(name=text, kind="power", features=[self.number(power[1])], exponent=float(power[2]))

@@ -22,7 +22,7 @@ const COLOUR_BAR = { thickness: 10, outlinewidth: 0, xpad: 4 };
 
 function curve({ feature, x, log_odds: y, lower, upper }) {
   const edge = (values, fill) => ({ x, y: values, mode: "lines", line: { width: 0 }, fill, hoverinfo: "skip" });
-  const band = lower ? [edge(lower), { ...edge(upper, "tonexty"), fillcolor: colour("grid") }] : [];
+  const band = lower ? [edge(lower), { ...edge(upper, "tonexty"), fillcolor: colour("soft") }] : [];
   const line = { x, y, mode: "lines", line: { color: colour("accent") }, hovertemplate: "%{x}: %{y:.3f}<extra></extra>" };
   const layout = { height: 220, showlegend: false, xaxis: titled(wrapped(feature, 36)), yaxis: titled("Log-odds") };
   return [[...band, line], layout];

@@ -14,7 +14,7 @@ _LONE_LEVELS, _LEVEL_SETS = 12, 8
 # The ramps that are tried, as their widths and the steps between their starts, in cells.
 _SCALES = ((1, 1), (3, 2), (8, 4), (16, 4), (24, 6), (36, 6))
 # Slopes are alike over about this share of the rows.
-_BEND_LENGTH = 0.25
+_BEND_LENGTH = 0.18
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +154,10 @@ class NumberAxis(Axis):
         return list(map(self._ramp, ends[:-1], ends[1:], means))
 
     def curve(self, pieces: int, *, with_line: bool) -> tuple[list[Factor], dict[str, Array]]:
-        """Return a curve's ramps, and the kernels of their rises: each gives the curve a variance of 1."""
+        """Return a curve's ramps, and the kernels of their rises: each gives the curve a variance of 1.
+
+        Beside a plain column, which has the trend, it is only to bend.
+        """
         ends, last = self._evenly(pieces), len(self.knots) - 1
         if last > pieces > 3:
             ends = np.union1d(ends, [1, last - 1])  # a tail is long, and often unlike the rest
@@ -170,7 +173,7 @@ class NumberAxis(Axis):
             "bends": np.outer(masses, masses) * np.exp(-np.abs(middles[:, None] - middles) / _BEND_LENGTH),
             "steps": np.diag(masses),
         }
-        kinds = ["trend"] if len(widths) == 1 else [kind for kind in kernels if with_line or kind != "trend"]
+        kinds = kernels if with_line else ("bends",)
         # A rare value's effect is no likelier to be huge than a common one's.
         scaled = {kind: kernels[kind] / max((kernels[kind] * covariance).sum(), 1e-4) for kind in kinds}
         return list(map(self._ramp, ends[:-1], ends[1:])), scaled if widths[1:].size else {"trend": FLAG_KERNEL}

@@ -26,8 +26,8 @@ Columns = NDArray[np.float32]
 _HYPERPRIORS = {
     "trend": Hyperprior(0.1, 1.0),
     "rank": Hyperprior(0.1, 1.0),
-    "bends": Hyperprior(0.02, 1.5),
-    "steps": Hyperprior(0.02, 1.5),
+    "bends": Hyperprior(0.025, 1.8),
+    "steps": Hyperprior(0.003, 1.8),
     "levels": Hyperprior(0.1, 1.5),
 }
 _SHEET = Hyperprior(0.01, 1.5)

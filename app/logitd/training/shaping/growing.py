@@ -31,7 +31,7 @@ _FALSE_PAIRS, _IDLE_SHARE = 0.2, 0.2
 _LUCK = 0.5
 _MOST_VARIANCE = 25.0
 # A product's factors join their own curves, with this share of its variance.
-_HEREDITY = 0.1
+_HEREDITY = 0.25
 
 
 def add_sheet(draft: Draft, pair: Sequence[Axis]) -> Indices:
