@@ -13,8 +13,8 @@ _SHEET_PIECES, _SHEET_LEVELS = 5, 8
 _LONE_LEVELS, _LEVEL_SETS = 12, 8
 # The ramps that are tried, as their widths and the steps between their starts, in cells.
 _SCALES = ((1, 1), (3, 2), (8, 4), (16, 4), (24, 6), (36, 6))
-# Slopes are alike over about this share of the rows.
-_BEND_LENGTH = 0.18
+# Slopes are alike over about this share of the rows; and in a `smooth`, whose slope changes smoothly too.
+_BEND_LENGTH, _GENTLE_LENGTH = 0.18, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,15 +167,19 @@ class NumberAxis(Axis):
         widths, masses = np.diff(self.knots[ends]), np.maximum(np.diff(self.ranks[ends]), 1e-6)
         widths, masses = widths / widths.sum(), masses / masses.sum()
         middles = masses.cumsum() - masses / 2
+        apart = np.abs(middles[:, None] - middles)
         kernels = {
             "trend": np.outer(widths, widths),
             "rank": np.outer(masses, masses),
-            "bends": np.outer(masses, masses) * np.exp(-np.abs(middles[:, None] - middles) / _BEND_LENGTH),
+            "bends": np.outer(masses, masses) * np.exp(-apart / _BEND_LENGTH),
             "steps": np.diag(masses),
         }
-        kinds = kernels if with_line else ("bends",)
+        if not with_line:
+            kernels = {
+                "bends": np.outer(masses, masses) * (1 + apart / _GENTLE_LENGTH) * np.exp(-apart / _GENTLE_LENGTH)
+            }
         # A rare value's effect is no likelier to be huge than a common one's.
-        scaled = {kind: kernels[kind] / max((kernels[kind] * covariance).sum(), 1e-4) for kind in kinds}
+        scaled = {kind: own / max((own * covariance).sum(), 1e-4) for kind, own in kernels.items()}
         return list(map(self._ramp, ends[:-1], ends[1:])), scaled if widths[1:].size else {"trend": FLAG_KERNEL}
 
 
