@@ -90,7 +90,7 @@ class Basis:
         products = [column for column in columns if len(column) == 2]
         shared = {factor: row for row, factor in enumerate(dict.fromkeys(chain.from_iterable(products)))}
         lone = [column[0] for column in columns[: len(columns) - len(products)]]
-        self._lone, self._shared = (_Factors(own, own_positions, categories) for own in (lone, list(shared)))
+        self._lone_count, self._factors = len(lone), _Factors([*lone, *shared], own_positions, categories)
         self._lefts, self._rights = (_indices([shared[column[side]] for column in products]) for side in (0, 1))
 
     def widen(self, design: Design) -> Design:
@@ -104,15 +104,17 @@ class Basis:
 
     def _widen(self, design: Design) -> Design:
         rows, width = design.numbers.shape
+        products, factors_end = width + self._lone_count, width + self._factors.count
+        end = products + len(self._lefts)
         # Each column is a row here, so that every step runs along memory.
-        wide = np.empty(((products := width + self._lone.count) + len(self._lefts), rows))
+        wide = np.empty((max(end, factors_end), rows))
         wide[:width] = design.numbers.T
-        self._lone.compute(wide[:width], design.codes, wide[width:products])
-        if len(self._lefts):
-            self._shared.compute(wide[:width], design.codes, shared := np.empty((self._shared.count, rows)))
-            shared.take(self._lefts, 0, wide[products:], "clip")
-            wide[products:] *= shared.take(self._rights, 0)
-        return Design(wide.T, design.codes)
+        self._factors.compute(wide[:width], design.codes, wide[width:factors_end])
+        if end > products:
+            # The products take the place of the factors that they are made of.
+            shared = wide[products:]
+            np.multiply(shared.take(self._lefts, 0), shared.take(self._rights, 0), wide[products:end])
+        return Design(wide[:end].T, design.codes)
 
 
 class _Factors:
