@@ -224,3 +224,10 @@ def test_a_retrain_inherits_it_and_a_scorecard_replaces_it(endpoint):
 )
 def test_what_cannot_be_done_is_refused_with_its_cause(endpoint, options, cause):
     assert cause in problem(endpoint.post("train", borrowers(300), target="bad", **options))["detail"]
+
+
+@pytest.mark.parametrize("count", [5, 20])
+def test_a_few_groups_that_mean_nothing_cost_nothing(count):
+    frame = borrowers(6000)
+    grouped = learnt(frame.assign(branch=frame.index % count), target="bad", groups="branch")
+    assert excess_loss(grouped) < excess_loss(learnt(frame, target="bad")) + 0.003

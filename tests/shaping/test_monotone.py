@@ -8,6 +8,7 @@ from scipy.optimize import isotonic_regression
 import logitd
 from tests.shaping.support import borrowers, log_odds
 from tests.support.data import by_term, draw
+from tests.support.server import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -77,3 +78,23 @@ def test_a_direction_that_the_rows_share_costs_nothing():
         for own in ({}, {"monotone": "income:down"})
     )
     assert log_odds(held, borrowers(50)) == pytest.approx(log_odds(free, borrowers(50)), abs=1e-7)
+
+
+@pytest.mark.parametrize("direction", ["up", "down"])
+@pytest.mark.parametrize(
+    ("terms", "name"),
+    [
+        ("bin(age,25,40,60)", "age"),
+        ("bin(debt_ratio,0.2,0.4)", "debt_ratio"),
+        ("bin(income,30000,60000)", "income"),
+        ("spline(age):region", "age"),
+        ("spline(debt_ratio):housing", "debt_ratio"),
+        ("log(income):bin(age,40)", "age"),
+    ],
+)
+def test_a_line_beside_jumps_or_in_a_product_keeps_its_direction(terms, name, direction):
+    frame = pd.read_csv(ROOT / "examples" / "loans.csv")
+    model = logitd.train(frame, target="defaulted", terms=terms, monotone=f"{name}:{direction}")
+    rows, grid = frame.dropna().head(40), np.linspace(frame[name].min(), frame[name].max(), 60)
+    scores = np.array([log_odds(model, rows.assign(**{name: value})) for value in grid])
+    assert (np.diff(scores, axis=0) * (1 if direction == "up" else -1)).min() > -1e-9

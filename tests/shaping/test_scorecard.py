@@ -8,7 +8,7 @@ import pytest
 
 import logitd
 from tests.shaping.support import borrowers
-from tests.support.data import with_gaps
+from tests.support.data import draw, with_gaps
 from tests.support.http import Endpoint, ok, problem, to_csv, to_records
 
 FRAME = with_gaps(borrowers(), region=60, income=5, owner=3).replace({"east": "=east"})
@@ -95,3 +95,20 @@ def test_an_edited_scorecard_claims_no_points(card, endpoint):
     document["coefficients"][-1]["estimate"] += 0.001
     ok(endpoint.post("versions", document), 201)
     assert "points" not in ok(endpoint.post("explain", {"features": to_records(FRAME)[100]}))
+
+
+def test_a_rare_flag_keeps_its_bin_if_it_clearly_matters():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({name: random.random(10_000) < 0.03 for name in ("bankrupt", "idle")})
+    frame = frame.assign(arrears=(random.random(10_000) < 0.02) * 1.0, age=random.normal(size=10_000))
+    outcomes = draw(random, 3 * frame.bankrupt + 3 * frame.arrears - 3)
+    report = logitd.train(frame, outcomes, scorecard=True).report
+    bins = {feature["feature"]: len(feature["bins"]) for feature in report["scorecard"]["features"]}
+    assert (bins["bankrupt"], bins["arrears"], bins["idle"]) == (2, 2, 1)
+    assert [effect["p_value"] for effect in report["effects"]] == [None] * 4
+
+
+def test_a_retrain_that_would_take_the_points_away_is_held(tmp_path):
+    logitd.save(card := logitd.train(FRAME, target="bad", scorecard=True), store=tmp_path)
+    with pytest.raises(logitd.HeldError, match="no points"):
+        logitd.save(logitd.train(FRAME, like=card, terms="auto"), store=tmp_path)

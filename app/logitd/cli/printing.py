@@ -142,7 +142,8 @@ def _effects(described: Report) -> None:
     print()
     table(("feature", "from", "to", "odds ratio", "95% interval", "joint p"), rows)
     if pairs := [":".join(own["features"]) for own in described["interactions"]]:
-        text = plain(f"These leave out what the pairs add: {', '.join(pairs)}.")
+        where = "They hold for an average row; beside a written product, where its other feature is 0 or the reference."
+        text = plain(f"These leave out what the pairs add: {', '.join(pairs)}. {where}")
         print(textwrap.fill(text, shutil.get_terminal_size().columns))
 
 

@@ -35,7 +35,7 @@ def _scorecard_table(model: Model) -> bytes:
 
     if not (card := model.details.report().get("scorecard")):
         raise InvalidOptionError(
-            "format=csv is a scorecard's table, and this model is none; train with scorecard=true."
+            "format=csv is a scorecard's table, and this model is not a scorecard; train with scorecard=true."
         )
     rows: list[dict[str, object]] = [{"bin": "base", "points": card["base"]}]
     for own in card["features"]:

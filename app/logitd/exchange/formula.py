@@ -24,7 +24,7 @@ class Language(ABC):
 
     @abstractmethod
     def number(self, name: str, *, checked: bool = True) -> str:
-        """Read a numeric column. Once it is `checked`, its being undefined has spread to the result already."""
+        """Read a numeric column. `checked=False` is for a further use of it, which need not test it again."""
 
     @abstractmethod
     def clip(self, operand: str, low: float, high: float) -> str:

@@ -1,7 +1,7 @@
 """Each feature's whole effect and each pair's, whatever terms they are made of."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from logitd.regression.significance import critical_value, wald_p
 
 SHARES = np.linspace(0, 1, 21)
 """Those of the quantiles that effects are drawn over."""
+_TWENTIETH, _QUARTILE, _MEDIAN = 1, 5, 10
 _LINE, _CURVE = np.linspace(0, 1, 11), np.linspace(0, 1, 41)
 _MOST_LEVELS_IN_A_GRID = 30
 
@@ -67,6 +68,8 @@ class Effects:
     groups: int | None = None
     steps: Mapping[str, float] = field(default_factory=dict)
     prior: Array | None = None
+    untestable: Collection[str] = ()
+    """The features whose bins were chosen to differ, so that a test of that would find it in noise too."""
 
     @cached_property
     def _places(self) -> Indices:
@@ -93,9 +96,7 @@ class Effects:
         x: Any
         ends: Any
         if isinstance(feature, CategoryFeature):
-            first, others = feature.reference_slot, np.array(feature.shares)
-            others[first] = -1
-            x, slots = feature.slots, [first, int(others.argmax())]
+            x, slots = feature.slots, [feature.reference_slot, self._commonest_other(feature)]
             ends, values = [x[slot] for slot in slots], np.array([*range(len(x)), *slots])
         else:
             x, ends = self._grid(feature), self._contrast_ends(feature)
@@ -103,13 +104,13 @@ class Effects:
         positions, columns = self._own_columns(feature, values)
         columns[-1] -= columns[-2]
         columns[:-1] -= self.means[positions]
-        log_odds, test = columns @ self.theta[positions], (math.nan, math.nan, math.nan)
+        log_odds, statistic, freedom, used = columns @ self.theta[positions], math.nan, math.nan, math.nan
         margins = np.full(len(log_odds), math.nan)
         if self.covariance is not None:
             places = self._places[positions]
             covariance = self.covariance[places[:, None], places]
             margins = reach * np.sqrt(np.maximum((columns @ covariance * columns).sum(axis=1), 0.0))
-            test = self._joint_test(positions, covariance)
+            statistic, freedom, used = self._joint_test(positions, covariance)
         lines = np.array([log_odds, log_odds - margins, log_odds + margins])
         (middle, lower, upper), (ratio, *interval) = map(figures, lines[:, :-2]), figures(np.exp(lines[:, -1]))
         has_band, count = self.covariance is not None, len(x)
@@ -119,14 +120,24 @@ class Effects:
             "log_odds": middle[:count],
             "lower": lower[:count] if has_band else None,
             "upper": upper[:count] if has_band else None,
-            "degrees_of_freedom": figure(test[2]),
+            "degrees_of_freedom": figure(used),
             "p_value": None,
             "contrast": {"from": ends[0], "to": ends[1], "odds_ratio": ratio, "ci": interval if has_band else None},
             "interacts_with": partners,
         }
         if len(middle) > count:
             effect["missing"] = {"log_odds": middle[-1], "lower": lower[-1], "upper": upper[-1]}
-        return effect, test[:2]
+        is_testable = feature.name not in self.untestable and len(positions) < (self.groups or math.inf)
+        return effect, (statistic if is_testable else math.nan, freedom)
+
+    def _commonest_other(self, feature: CategoryFeature) -> int:
+        """Find the commonest level that shares no bin with the reference."""
+        shares = np.array(feature.shares)
+        if not feature.plain:
+            columns = self._own_columns(feature, np.arange(len(shares)))[1]
+            shares -= (columns == columns[feature.reference_slot]).all(axis=1)
+        shares[feature.reference_slot] = -2
+        return int(shares.argmax())
 
     def _own_columns(self, feature: UsedFeature, values: Any) -> tuple[Indices, Array]:
         positions = np.array(self.schema.own_positions[feature.name], np.intp)
@@ -157,9 +168,9 @@ class Effects:
         """Go one step from the median, or from quartile to quartile; if those are equal, farther out."""
         quantiles = self.quantiles[feature.name].tolist()
         if (step := self.steps.get(feature.name)) is not None:
-            start = max(min(quantiles[10], quantiles[-1] - step), quantiles[0])
+            start = max(min(quantiles[_MEDIAN], quantiles[-1] - step), quantiles[0])
             return [start, start + step]
-        inner = next((at for at in (5, 1) if quantiles[at] < quantiles[-1 - at]), 0)
+        inner = next((at for at in (_QUARTILE, _TWENTIETH) if quantiles[at] < quantiles[-1 - at]), 0)
         return [quantiles[inner], quantiles[-1 - inner]]
 
     def _joint_test(self, positions: Indices, covariance: Array) -> tuple[float, float, float]:
@@ -174,7 +185,7 @@ class Effects:
             theta[0] ** 2 / covariance[0, 0] if count == 1 else theta @ linalg.solve(covariance, theta, 1e-13)
         )
         if self.prior is None:
-            return statistic if count < (self.groups or math.inf) else math.nan, count, count
+            return statistic, count, count
         # A shrunk direction adds less than one chi-square, so the sum is matched to one by its mean and variance.
         unshrunk = np.eye(count) - self.prior[np.ix_(positions, positions)] @ covariance
         mean, squares = max(unshrunk.trace(), 1e-9), max((unshrunk * unshrunk.T).sum(), 1e-18)

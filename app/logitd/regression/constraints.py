@@ -52,15 +52,14 @@ def nearest_within(target: Array, curvature: Array, broken: Callable[[Array], It
         normals = np.array(list(rows.values()))
         normals /= np.linalg.norm(normals @ axes, axis=1, keepdims=True)
         forces = nnls((normals @ axes).T, -axes.T @ (curvature @ target), maxiter=50 * len(rows))[0]
-        point = _onto(normals[forces > 0], target + axes @ (forces @ normals @ axes))
+        point = _onto(normals[forces > 0], axes, target + axes @ (forces @ normals @ axes))
     raise np.linalg.LinAlgError("the inequalities did not settle")
 
 
-def _onto(normals: Array, point: Array) -> Array:
+def _onto(normals: Array, axes: Array, point: Array) -> Array:
     """Remove the rounding error, so that a flat stretch is flat and a coefficient at its bound is zero."""
     if not len(normals):
         return point
-    sizes = np.abs(normals).max(axis=0) + ~normals.any(axis=0)
-    polished: Array = point - np.linalg.lstsq(normals / sizes, normals @ point, rcond=1e-10)[0] / sizes
+    polished: Array = point - axes @ np.linalg.lstsq(normals @ axes, normals @ point, rcond=1e-7)[0]
     polished[normals[np.count_nonzero(normals, axis=1) == 1].any(axis=0)] = 0.0
     return polished

@@ -98,6 +98,7 @@ def _shrunk_fit(objective: Objective, *, only_scores: bool) -> Fit:
     guess = problem.guess[objective.free]
     guess[0] -= problem.means[objective.free[1:]] @ guess[1:]
     start = Start(guess, objective.hessian_at(guess))
+    # Each pass over a large table is dear, and what the last step leaves is a small part of its length.
     std_errors = 2.0 if problem.sample is not None else 0.1 if only_scores else 1e-4
     solution = rough_newton(objective, start, std_errors).converged()
     return Fit(

@@ -82,6 +82,8 @@ def _other_features(new: ModelRecord, live: ModelRecord) -> Iterator[str]:
             f"its features are in another order, {listed(list(names.values()))}, so arrays would be misread. List "
             "them in the live version's order."
         )
+    if live.points and not new.points:
+        yield "it is no scorecard, so explain would give callers no points. Train with scorecard=true."
     olds = {loose(feature.name): feature for feature in live.features}
     pairs = [(own, olds[loose(own.name)]) for own in new.features if own.used and loose(own.name) in olds]
     if needed := [feature.name for feature, old in pairs if not old.used]:

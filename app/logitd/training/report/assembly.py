@@ -195,9 +195,18 @@ def _effects(training: Training, model: Model, sample: Examples) -> Effects:
     ends = np.array([[feature.minimum, feature.maximum] for feature in schema.numbers]).reshape(-1, 2).T
     table = np.where(np.isnan(table), ends[0], table)
     table[[0, -1]] = ends
-    by_name, steps = dict(zip(schema.signature.numbers, table.T, strict=True)), training.selection.wishes.steps
-    prior = inference.prior
-    return Effects(schema, model.theta, model.means, inference.covariance, by_name, inference.clusters, steps, prior)
+    wishes = training.selection.wishes
+    return Effects(
+        schema,
+        model.theta,
+        model.means,
+        inference.covariance,
+        quantiles=dict(zip(schema.signature.numbers, table.T, strict=True)),
+        groups=inference.clusters,
+        steps=wishes.steps,
+        prior=inference.prior,
+        untestable={term.features[0] for term in wishes.terms if term.kind == "bin" and not term.knots},
+    )
 
 
 def _in_force(training: Training) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Axis:
 
     feature: str
     cells: Indices
-    """Each row's."""
+    """The cell that each row is in."""
     shares: Array
     """Each cell's share of the population."""
 
@@ -33,11 +33,11 @@ class Axis:
         return np.array([[0.0], [1.0]])
 
     def factor(self, index: int) -> Factor:
-        """Return one of those, measured from its mean."""
+        """Return the factor in a column of `table`, measured from its mean."""
         return Factor(feature=self.feature, kind="gap", centre=self._mean(self.table[:, index]))
 
     def rivals(self, index: int) -> int:
-        """Count the unlike factors of which that is one."""
+        """Count how many independent tries a search among factors like this one is worth."""
         return len(self.table.T)
 
     @cached_property

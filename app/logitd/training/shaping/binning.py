@@ -15,6 +15,8 @@ from logitd.training.shaping.axes import spread_evenly
 _CELLS, _MOST_BINS, _LEAST_SHARE = 40, 10, 0.05
 # A further bin must be worth this much deviance, and this share of the information, so that large tables stay brief.
 _WORTH, _WORTH_PER_INFORMATION = 0.5, 1e-4
+# Where one value fills nearly all rows, as with a flag for bankruptcy, the others may have a bin that is smaller.
+_WORTH_OF_A_SMALL_BIN = 4.0
 
 
 class Weights(NamedTuple):
@@ -57,7 +59,7 @@ def _roundest(low: float, high: float) -> float:
 def number_bins(
     feature: str, cuts: Array, values: Array, ramps: Array, theta: Array, rows: Weights, direction: int | None
 ) -> Binned:
-    """Choose among the cuts, unless `direction` is None. `ramps` holds the curve's columns for each row."""
+    """`ramps` holds the curve's columns for each row. `direction` is ±1, 0 for either, or None to keep every cut."""
     cells = np.searchsorted(cuts, values, "right")
     weights = Weights(*(totals_by(cells, own, len(cuts) + 1) for own in rows))
     sums = np.array([totals_by(cells, rows.information * ramp, len(cuts) + 1) for ramp in ramps.T]).T
@@ -104,7 +106,9 @@ def _partition(effects: Array, weights: Weights) -> list[int]:
     shares, information, sums = (np.append(0, own.cumsum()) for own in (*weights, weights.information * effects))
     share, weight, total = (own - own[:, None] for own in (shares, information, sums))
     worth = max(_WORTH, _WORTH_PER_INFORMATION * information[-1])
-    gains = np.where(share >= _LEAST_SHARE, total**2 / np.maximum(weight, 1e-300) - worth, -np.inf)
+    least_share = min(_LEAST_SHARE, (1 - weights.shares.max(initial=0)) / 2 + 1e-12)
+    gains = total**2 / np.maximum(weight, 1e-12) - worth - _WORTH_OF_A_SMALL_BIN * (share < _LEAST_SHARE)
+    gains[share < least_share] = -np.inf
     best, previous = [gains[0]], []
     for _ in range(_MOST_BINS - 1):
         options = best[-1][:, None] + gains

@@ -12,7 +12,7 @@ from logitd.features.terms import Term
 from logitd.regression.constraints import Monotone, Rises
 
 Placed = Sequence[tuple[Term, range]]
-_STRETCHES = 48
+_STRETCHES, _ROUNDING = 48, 1e-14
 # From a cubic's values at four evenly spaced points, the differences of its Bernstein coefficients. If none of those
 # is negative, the cubic does not fall anywhere between the points.
 _BERNSTEIN = np.array([[-11, 18, -9, 2], [7, -27, 27, -7], [-2, 9, -18, 11]]) / 6
@@ -30,11 +30,14 @@ def monotone(schema: Schema, name: str, direction: int) -> Monotone:
 
     def rises(positions: Indices, columns: Array) -> Rises:
         columns = columns.reshape(*values.shape, -1, len(positions))
+        noise = _ROUNDING * np.abs(np.where(np.isfinite(columns), columns, 0.0)).max(axis=(0, 1))
         columns = np.nan_to_num(columns - columns[:, :1], nan=0.0, posinf=0.0, neginf=0.0)
         if is_curved:
             steps = np.einsum("ab,sbgk->sagk", _BERNSTEIN, columns)
             steps[is_jump] = columns[is_jump, -1:]
             columns = steps
+        # Across a jump a line rises by its last bit, which must not pass for a constraint on its slope.
+        columns[np.abs(columns) < noise] = 0.0
         return Rises(positions, direction * columns[:, 0 if is_curved else 1 :].reshape(-1, *columns.shape[2:]))
 
     parts = [rises(np.array(schema.own_positions[name][:1]), values)] if feature.plain else []

@@ -25,7 +25,7 @@ from logitd.training.shaping.wishes import Wishes
 _FIRST_STEPS = 5
 _PIECES, _PIECES_OF_ALL_CURVES = (5, 18), 900
 _COLUMNS_FOR_PAIRS = 600
-_CELLS, _ROWS = 4e7, (20_000, 150_000)
+_SAMPLED_VALUES, _ROWS = 4e7, (20_000, 150_000)
 
 
 class Learnt(NamedTuple):
@@ -51,7 +51,7 @@ def curve_pieces(schema: Schema, events: float = np.inf) -> int:
 def learn_terms(wishes: Wishes, schema: Schema, data: Pieces[Examples], most_coefficients: int) -> Learnt:
     """`schema` has the terms that need no learning."""
     columns = schema.layout.size + curve_pieces(schema) * len(schema.numbers) + 150 * bool(wishes.most_pairs)
-    learner = _Learner(wishes, schema, *draw(data, int(np.clip(_CELLS / columns, *_ROWS))))
+    learner = _Learner(wishes, schema, *draw(data, int(np.clip(_SAMPLED_VALUES / columns, *_ROWS))))
     learner.learn(most_coefficients)
     return learner.result()
 

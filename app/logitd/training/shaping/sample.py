@@ -71,12 +71,18 @@ class Sample:
         squares = columns**2
         variances = sandwich = np.asarray(squares @ residuals.variances.astype(np.float32), dtype=float)
         if self.groups is not None:
-            sandwich = np.array([(totals_by(self.groups, residuals.scores * own) ** 2).sum() for own in columns])
+            sandwich = np.array([_between_groups(residuals.scores * column, self.groups) for column in columns])
         elif self.block.factors is not None:
             sandwich = squares @ (residuals.scores**2 / self.block.copies())
         return np.asarray(np.maximum(variances, sandwich))
 
 
 def _cluster_effect(weights: Array, errors: Array, column: Array, groups: Indices) -> float:
-    sums = np.bincount(groups, weights * errors * column)
-    return float(sums @ sums / (weights @ (errors * column) ** 2))
+    return _between_groups(weights * errors * column, groups) / float(weights @ (errors * column) ** 2)
+
+
+def _between_groups(scores: Array, groups: Indices) -> float:
+    """Return the variance of the scores' sum. What all groups share is signal, and is taken out first."""
+    sizes = np.bincount(groups) / len(groups)
+    deviations = totals_by(groups, scores) - sizes * scores.sum()
+    return float(deviations @ deviations / max(1 - sizes @ sizes, 1e-9))

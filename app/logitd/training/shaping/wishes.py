@@ -36,7 +36,7 @@ class Wishes:
 
     @property
     def learns(self) -> bool:
-        """Whether any does."""
+        """Whether any term is learnt from the outcomes."""
         return self.is_auto or any(map(self.is_learnt, self.terms))
 
 
