@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from logitd.api import evaluate, load, save, train, verify
+    from logitd.api import evaluate, load, recalibrate, save, train, verify
     from logitd.client import AsyncClient, Client
     from logitd.errors import HeldError, InvalidInputError, LogitdError, NotFoundError
     from logitd.model.model import Model
@@ -19,6 +19,7 @@ __all__ = [
     "NotFoundError",
     "evaluate",
     "load",
+    "recalibrate",
     "save",
     "train",
     "verify",

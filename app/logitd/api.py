@@ -31,6 +31,13 @@ def train(data: Any, y: Any = None, *, like: Model | None = None, cluster: Any =
     return model if like is None else in_live_order(model, like)
 
 
+def recalibrate(model: Model, data: Any, y: Any = None, *, cluster: Any = None, **options: Any) -> Model:
+    """Return the model with its intercept, and with `slope=True` a factor on its slopes, fitted to a new table."""
+    for name in options.keys() & {"promote", "version"}:
+        raise InvalidOptionError(f"Recalibrating in Python takes no {name}; give it to logitd.load or logitd.save.")
+    return training.recalibrate(data, y, options, Context(read_settings(), model), cluster).model
+
+
 def evaluate(model: Model, data: Any, y: Any = None, **options: Any) -> evaluation.Evaluation:
     """Measure a model's drift on a table, and its quality if the outcomes are there."""
     return evaluation.evaluate(model, data, y, options, read_settings())

@@ -106,7 +106,7 @@ def _spellings(value: Any) -> Any:
 
 def _terms(value: Any) -> Any:
     """The commas in `bin(age,25,40)` part no terms."""
-    entries = split_names(value)
+    entries = split_names(str(value) if type(value) is int else value)
     if not (isinstance(entries, list | tuple) and all(isinstance(entry, str) for entry in entries)):
         return entries
     terms: list[str] = []
@@ -323,7 +323,31 @@ class TableOptions(ReadOptions):
     groups: str | None = None
     """The column whose equal values belong together, as one patient's rows do; intervals and folds allow for it."""
 
-    cleared = frozenset({"feature_names", "weights", "weights_kind", "groups"})
+    successes: str | None = None
+    """With trials, in place of target: the column that counts each row's events."""
+    trials: str | None = None
+    """The column that counts the cases that each row stands for."""
+    time: str | None = None
+    """A column of dates or numbers: quality is given for each period, and validation never trains on the future."""
+    day_first: bool | None = None
+    """Whether 03/04/2026 is in April (true) or in March (false), if the column does not tell."""
+    by: Annotated[Names, Field(max_length=20)] = []
+    """Columns for whose values quality is given apart."""
+
+    cleared = frozenset(
+        {"feature_names", "weights", "weights_kind", "groups", "successes", "trials", "time", "day_first", "by"}
+    )
+
+    @property
+    def outcome(self) -> str | None:
+        """The outcome's column, under either of its names."""
+        return self.successes if self.target is None else self.target
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        if self.successes is not None and self.target not in (None, self.successes):
+            raise ValueError("successes takes the place of target, so give only one of them")
+        return self
 
 
 class EvaluateOptions(VersionOptions, TableOptions):
@@ -333,7 +357,42 @@ class EvaluateOptions(VersionOptions, TableOptions):
     """The threshold to judge, if not the model's."""
 
 
-class TrainOptions(UploadOptions, TableOptions):
+class FitOptions(UploadOptions, TableOptions):
+    """What training and recalibrating share."""
+
+    prevalence: float | None = Field(None, gt=0, lt=1)
+    """The true event rate of a downsampled table."""
+    validation: Literal["auto", "cv", "holdout", "time", "bootstrap", "none"] = "auto"
+    """Five folds, a holdout of 20%, by time, the bootstrap, or none; auto goes by time, or by the number of rows."""
+    resamples: Annotated[int, BeforeValidator(_no_switch), Field(ge=10, le=10_000)] | None = None
+    """How many the bootstrap draws; by default 200, or fewer of a large table or a learnt model."""
+    threshold: Annotated[float | str, BeforeValidator(_threshold)] | None = None
+    """A number, or a policy: f1, youden, recall:0.9, precision:0.9, cost:5."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of the folds."""
+
+    @property
+    def is_by_time(self) -> bool:
+        """Whether rows may be predicted only from earlier ones."""
+        return self.time is not None and self.validation not in ("cv", "holdout", "bootstrap")
+
+    def for_training(self) -> "TrainOptions":
+        """Give the options of training that these are, or hold."""
+        if isinstance(self, TrainOptions):
+            return self
+        return TrainOptions.parse(
+            {name: getattr(self, name) for name in self.model_fields_set & {*FitOptions.model_fields}}
+        )
+
+
+class RecalibrateOptions(VersionOptions, FitOptions):
+    """The options of recalibrating."""
+
+    slope: bool = False
+    """Whether to fit a new slope as well as a new intercept."""
+
+
+class TrainOptions(FitOptions):
     """The options of training."""
 
     positive: Annotated[bool | int | float | str | None, BeforeValidator(_plain)] = None
@@ -362,8 +421,8 @@ class TrainOptions(UploadOptions, TableOptions):
     """Whether to bin every feature and scale to whole points."""
     points: Annotated[list[float], BeforeValidator(_points)] | None = None
     """A scorecard's scale; by default 600,50,20: 600 at odds of 50 to 1 against the event, 20 more to double them."""
-    prevalence: float | None = Field(None, gt=0, lt=1)
-    """The true event rate of a downsampled table."""
+    offset: str | None = None
+    """A column that is added to the log-odds as it is; scoring needs it too."""
     l1: Strength = 0.0
     """The lasso penalty, or auto."""
     l2: Strength = 0.0
@@ -374,14 +433,10 @@ class TrainOptions(UploadOptions, TableOptions):
     """Maximum likelihood, Firth's method, the linear discriminant or the pocket perceptron."""
     solver: Literal["newton", "gradient_descent", "swarm"] = "newton"
     """The way to the maximum likelihood."""
-    validation: Literal["auto", "cv", "holdout", "none"] = "auto"
-    """Five folds, a holdout of 20%, or none; auto goes by the number of rows."""
-    threshold: Annotated[float | str, BeforeValidator(_threshold)] | None = None
-    """A number, or a policy: f1, youden, recall:0.9, precision:0.9, cost:5."""
     importance: bool = False
     """Whether to refit without each feature in turn."""
-    seed: int = Field(0, ge=0, lt=2**63)
-    """The seed of the folds."""
+    marginal_effects: bool = False
+    """Whether to work out each feature's average effect on the probability."""
     fresh: bool = False
     """Whether to inherit no option from the live version."""
 
@@ -389,6 +444,11 @@ class TrainOptions(UploadOptions, TableOptions):
     def inherits_threshold(self) -> bool:
         """Whether the threshold is left to the live version."""
         return not self.fresh and "threshold" not in self.model_fields_set
+
+    @property
+    def is_intercept_only(self) -> bool:
+        """Whether `terms` is just 1, as in R's y ~ 1."""
+        return self.terms == ["1"]
 
     @property
     def is_scorecard(self) -> bool:
@@ -404,7 +464,7 @@ class TrainOptions(UploadOptions, TableOptions):
 
 MEANINGS = ("decimal", "missing")
 """The options of reading that say what a cell means, and so are stored with a model."""
-_NOT_INHERITED = {*ReadOptions.model_fields, "promote", "importance", "fresh"} - {*MEANINGS}
+_NOT_INHERITED = {*ReadOptions.model_fields, "promote", "importance", "marginal_effects", "fresh"} - {*MEANINGS}
 RECIPE = tuple(name for name in TrainOptions.model_fields if name not in _NOT_INHERITED)
 """The options that shape a model or its validation."""
 # An empty list of nullable features is no default: it says that there are none.

@@ -109,6 +109,22 @@ def train(
 
 
 @app.command()
+@with_flags(kinds.RecalibrateOptions)
+def recalibrate(
+    table: TableArgument, model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any
+) -> None:
+    """Fit the model's intercept, and with --slope a factor on its slopes, to a table; store and release the result."""
+    from logitd.training import train as training
+    from logitd.training.sources.opening import Context
+
+    place = _Place(store, model)
+    with progress_bar() as progress:
+        context = Context(place.settings, place.load(kinds.RecalibrateOptions, options), progress)
+        trained, promote = training.recalibrate(_source(table), None, given(options), context)
+    place.add(trained, promote, as_json)
+
+
+@app.command()
 @with_flags(kinds.ScoreOptions)
 def predict(
     table: TableArgument,

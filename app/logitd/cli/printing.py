@@ -6,6 +6,8 @@ import math
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from logitd.errors import counted, listed
@@ -13,7 +15,8 @@ from logitd.warning import DataWarning
 
 if TYPE_CHECKING:
     from logitd.evaluation.evaluate import Evaluation
-    from logitd.model.report import CoefficientReport, Comparison, Figure, Quality, Report, Scorecard
+    from logitd.model.measures import Figure, Quality, Segment, Validation
+    from logitd.model.report import CoefficientReport, Comparison, MarginalEffect, Report, Scorecard
     from logitd.store.verify import Verification
 
 
@@ -55,14 +58,69 @@ def print_warnings(warnings: Sequence[DataWarning]) -> None:
         print(textwrap.fill(text, shutil.get_terminal_size().columns, initial_indent="- ", subsequent_indent="  "))
 
 
+def _with_interval(value: Figure, ends: list[Figure] | None) -> str:
+    return number(value, 3) + (f" ({number(ends[0], 3)} to {number(ends[1], 3)})" if ends else "")
+
+
 def quality(measured: Quality) -> None:
-    """Print the main figures."""
-    area = f"{number(measured['auc'], 3)} (95% {_interval(measured['auc_ci'])})"
-    print(f"AUC {area}, log loss {number(measured['log_loss'])}")
+    """Print the main figures, and those of any periods and segments."""
+    area, line = f"{number(measured['auc'], 3)} (95% {_interval(measured['auc_ci'])})", measured["calibration"]
+    errors = f"log loss {number(measured['log_loss'])}, Brier {number(measured['brier'])}"
+    print(f"AUC {area}, KS {number(measured['ks'], 3)}, {errors}")
+    figures: Any = line
+    names = {"slope": "slope", "intercept": "intercept", "observed_to_expected": "observed/expected"}
+    print(
+        "Calibration:",
+        ", ".join(
+            f"{name} {_with_interval(figures.get(key), figures.get(key + '_ci'))}" for key, name in names.items()
+        ),
+    )
     print(
         f"At the threshold {measured['threshold']:.4g}: accuracy {number(measured['accuracy'], 3)}, "
         f"precision {number(measured['precision'], 3)}, recall {number(measured['recall'], 3)}"
     )
+    for column, segments in groupby(
+        [*measured.get("periods", ()), *measured.get("segments", ())], itemgetter("column")
+    ):
+        print()
+        table(
+            (plain(column), "rows", "events", "AUC", "recall", "false alarms", "flagged", "obs/exp"),
+            map(_segment, segments),
+        )
+    if gaps := measured.get("gaps"):
+        print()
+        rows = (
+            (
+                f"{own['column']}: {own['measure']}",
+                own["highest"] or "(empty)",
+                own["lowest"] or "(empty)",
+                _with_interval(own["gap"], own["ci"]),
+            )
+            for own in gaps
+        )
+        table(("largest gaps", "highest", "lowest", "gap"), rows)
+
+
+def _segment(segment: Segment) -> tuple[str, ...]:
+    rates = segment["recall"], segment["false_positive_rate"], segment["positive_rate"], segment["observed_to_expected"]
+    name = (segment["value"] or "(empty)") + " (too small)" * segment["too_small"]
+    area = _with_interval(segment["auc"], segment["auc_ci"])
+    return name, f"{segment['rows']:,.0f}", f"{segment['events']:,.0f}", area, *(number(rate, 3) for rate in rates)
+
+
+def _validation(validation: Validation) -> None:
+    how = {"cv": "5 folds", "holdout": "holdout of 20%", "time": "on later rows than were fitted"}
+    if (bootstrap := validation.get("bootstrap")) is None:
+        print(f"\nValidation ({how[validation['scheme']]})")
+    else:
+        print()
+        rows = (
+            (name, number(own["apparent"]), number(own["optimism"]), number(own["corrected"]))
+            for name, own in bootstrap["figures"].items()
+        )
+        table((f"{bootstrap['resamples']} resamples", "apparent", "optimism", "corrected"), rows)
+        print("\nValidation (corrected for optimism)")
+    quality(validation)
 
 
 def _option(value: Any) -> str:
@@ -101,16 +159,24 @@ def report(described: Report) -> None:
     if inherited := described.get("inherited"):
         options = (f"{name}={_option(described['recipe'][name])}" for name in inherited)
         print(plain(f"Inherited from the live version: {' '.join(options)} (--fresh inherits nothing)"))
+    if line := described.get("recalibration"):
+        shift, slope = (
+            _with_interval(line["intercept"], line["intercept_ci"]),
+            _with_interval(line["slope"], line["slope_ci"]),
+        )
+        print(f"Recalibrated: intercept {shift}, slope {slope}")
     print()
     heads = ("term", "estimate", "std error", "p", "odds ratio", "95% interval")
     if card := described.get("scorecard"):
         _scorecard(card)
-    elif (alone := [row for row in described["coefficients"] if not row.get("basis")])[1:]:
+    elif (alone := [row for row in described["coefficients"] if not row.get("basis")])[1:] or not described["effects"]:
         table(heads, map(_coefficient, alone))
     _effects(described)
-    if (scheme := described["validation"]["scheme"]) != "none":
-        print(f"\nValidation ({'5 folds' if scheme == 'cv' else 'holdout of 20%'})")
-        quality(described["validation"])
+    if marginal := described.get("marginal_effects"):
+        print()
+        table(("average marginal effect", "on the probability"), map(_marginal, marginal))
+    if described["validation"]["scheme"] != "none":
+        _validation(described["validation"])
     if compared := described.get("comparison"):
         _comparison(compared)
     if worth := described["importance"]:
@@ -127,7 +193,15 @@ def _value(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.6g}"
 
 
+def _marginal(effect: MarginalEffect) -> tuple[str, str]:
+    start, end = effect["from"], effect["to"]
+    step = "one unit more" if start is None or end is None else f"{_value(start)} to {_value(end)}"
+    return f"{effect['feature']}, {step}", _with_interval(effect["estimate"], effect["ci"])
+
+
 def _effects(described: Report) -> None:
+    if not described["effects"]:
+        return
     rows = (
         (
             own["feature"],

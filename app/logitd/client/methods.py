@@ -12,7 +12,7 @@ import numpy as np
 
 from logitd.client.payloads import file_body, json_body, lacks_names, rows_body, table_body
 from logitd.client.transport import Request
-from logitd.options import EvaluateOptions, TrainOptions
+from logitd.options import EvaluateOptions, RecalibrateOptions, TableOptions, TrainOptions
 
 Result = TypeVar("Result")
 
@@ -72,12 +72,22 @@ class Calls(ABC, Generic[Result]):
             Request("POST", self._path(model, "/train"), query, body, headers, repeatable=False, slow=True)
         )
 
+    def recalibrate(self, data: Any, y: Any = None, *, model: str | None = None, **options: Any) -> Result:
+        """Store a version with a new intercept, and with `slope=True` a new slope, and return its report."""
+        return self._with_table("/recalibrate", RecalibrateOptions, data, y, model, options)
+
     def evaluate(self, data: Any, y: Any = None, *, model: str | None = None, **options: Any) -> Result:
         """Return quality and drift on a table."""
+        return self._with_table("/evaluate", EvaluateOptions, data, y, model, options)
+
+    def _with_table(
+        self, route: str, kind: type[TableOptions], data: Any, y: Any, model: str | None, options: dict[str, Any]
+    ) -> Result:
+        """Send a table that has a model's features."""
 
         def request(given: dict[str, Any]) -> Request:
-            body, query = table_body(data, y, given, EvaluateOptions)
-            return Request("POST", self._path(model, "/evaluate"), query, body, slow=True)
+            body, query = table_body(data, y, given, kind)
+            return Request("POST", self._path(model, route), query, body, repeatable=kind is EvaluateOptions, slow=True)
 
         def by_name(response: httpx.Response) -> Request:
             about = response.json()

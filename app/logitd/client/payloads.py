@@ -98,7 +98,7 @@ def table_body(
         return json_body({"X": _rows(table), **apart}), {name: given[name] for name in given.keys() - apart}
     _, options = read_submission(table, y, given, kind, Reading(ReadOptions()))
     columns = _columns(table, data)
-    for name, values in (apart if y is None else {**apart, options.target or "y": y}).items():
+    for name, values in (apart if y is None else {**apart, options.outcome or "y": y}).items():
         (columns[name],) = _columns(column_table(values), values).values()
     return _arrow(columns, table.height), plain | {"target": options.target, "feature_names": None}
 

@@ -10,11 +10,12 @@ import numpy as np
 from logitd.arrays import Array
 from logitd.errors import InvalidCellsError
 from logitd.evaluation.ranking import Ranking
+from logitd.model.measures import figure
 from logitd.model.model import Model
-from logitd.model.report import BothVersions, Comparison, figure
+from logitd.model.report import BothVersions, Comparison
 from logitd.model.trial import Trial
 from logitd.regression.likelihood import RowFit, inverse_logit
-from logitd.regression.significance import std_error_of
+from logitd.regression.significance import Estimate, std_error_of
 from logitd.tables.rows import Rows
 from logitd.tables.spelling import loose
 
@@ -22,21 +23,6 @@ SURE = 3.0
 """The standard errors from which a difference is beyond chance."""
 # One wild score must not decide a comparison of losses.
 _LARGEST_LOG_ODDS = 15.0
-
-
-class Estimate(NamedTuple):
-    """A figure and its standard error."""
-
-    value: float
-    std_error: float
-
-    def exceeds(self, level: float, std_errors: float) -> bool:
-        """Whether it is above a level by so many standard errors."""
-        return self.value - level > std_errors * self.std_error
-
-    def less(self, other: "Estimate") -> "Estimate":
-        """Subtract an independent figure."""
-        return Estimate(self.value - other.value, math.hypot(self.std_error, other.std_error))
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,7 +119,8 @@ def _training_shares(schema: Schema, then: Profile) -> list[_Shares]:
     *numbers, score = (
         _Shares(np.array(own["shares"]), then["sampled_rows"], True) for own in _numeric_bins(schema, then)
     )
-    return [*numbers, *(_Shares(np.append(own.shares, 0), then["rows"]) for own in schema.categories), score]
+    levels = (then.get("levels", {}).get(own.name, [*own.shares, 0.0]) for own in schema.categories)
+    return [*numbers, *(_Shares(np.array(shares), then["rows"]) for shares in levels), score]
 
 
 def drift(schema: Schema, then: Profile, now: BinCounts) -> Drift:

@@ -3,28 +3,45 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, NotRequired
+from functools import reduce
+from operator import add
+from typing import Any, NotRequired, TypeVar
 
 import numpy as np
 
 from logitd.arrays import Array, Indices, taken
 from logitd.errors import InvalidCellsError, InvalidInputError, listed, no_rows, quoted
 from logitd.evaluation.drift import FEWEST_ROWS, BinCounts, Drift, count_bins, drift
-from logitd.evaluation.outcomes import read_groups, read_outcomes, read_weights
-from logitd.evaluation.quality import AucError, quality
-from logitd.evaluation.ranking import Ranking, to_bins
+from logitd.evaluation.intervals import Clustering
+from logitd.evaluation.outcomes import (
+    Cases,
+    Outcome,
+    Weighing,
+    holds_proportions,
+    lacking_trials,
+    read_groups,
+    read_shares,
+)
+from logitd.evaluation.periods import Timeline, TimeSurvey
+from logitd.evaluation.quality import quality
+from logitd.evaluation.ranking import to_bins
+from logitd.evaluation.segments import Breakdown, Ranked, read_segments, small_segments
 from logitd.model.batch import Batch
+from logitd.model.measures import Quality
 from logitd.model.model import Model
-from logitd.model.report import Quality
-from logitd.options import EvaluateOptions
+from logitd.options import EvaluateOptions, TableOptions
 from logitd.parallel import single_threaded_blas
 from logitd.regression.blocks import Block
 from logitd.settings import Settings
+from logitd.tables.datetimes import read_times
 from logitd.tables.read import Reading, inflated, is_file, memory_needed, opened, piece_bytes_within, read_pieces
+from logitd.tables.rows import Text
 from logitd.tables.spelling import Gaps, find_names, require_names
 from logitd.tables.submission import plain_options, read_submission
-from logitd.tables.table import Table
+from logitd.tables.table import Survey, Table
 from logitd.warning import DataWarning, warning
+
+Asked = TypeVar("Asked", bound=TableOptions)
 
 
 class Evaluation(Quality):
@@ -43,19 +60,50 @@ def evaluate(model: Model, data: Any, outcomes: Any, given: Mapping[str, Any], s
     reading = model.reading(Reading.of(EvaluateOptions.parse(plain), settings))
     is_alone = outcomes is None and all(plain[name] is given[name] for name in given)
     with ExitStack() as stack:
-        pieces: Iterable[Any] = [data]
         in_pieces = False
         if is_alone and is_file(data):
             raw, budget = stack.enter_context(opened(data)), settings.memory_budget()
-            file = stack.enter_context(inflated(raw, reading))
-            in_pieces = (memory_needed(file, reading, settings) or 0) > budget
-            smaller = replace(reading, piece_bytes=piece_bytes_within(budget // 4))
-            pieces = read_pieces(file, smaller) if in_pieces else [file]
+            data = stack.enter_context(inflated(raw, reading))
+            in_pieces = (memory_needed(data, reading, settings) or 0) > budget
+
+        def pieces() -> Iterator[tuple[Table, EvaluateOptions]]:
+            parts = (
+                read_pieces(data, replace(reading, piece_bytes=piece_bytes_within(budget // 4)))
+                if in_pieces
+                else [data]
+            )
+            read = (
+                read_submission(part, outcomes, given, EvaluateOptions, reading, signature.entries) for part in parts
+            )
+            return ((table, options) for table, options in read if table.height)
+
         stack.enter_context(single_threaded_blas())
         evaluator = _Evaluator(model, in_pieces=in_pieces)
-        for piece in pieces:
-            evaluator.add(*read_submission(piece, outcomes, given, EvaluateOptions, reading, signature.entries))
+        if in_pieces and plain.get("time"):
+            # How dates are read, and their periods, depend on the whole column.
+            evaluator.survey_times(pieces())
+            data.seek(0)
+        for piece in pieces():
+            evaluator.add(*piece)
     return evaluator.result()
+
+
+def with_usual_columns(options: Asked, model: Model, table: Survey) -> Asked:
+    """Take the columns of groups and of trials that a model was trained with, if the table has them too."""
+    recipe = model.details.report().get("recipe", {})
+    usual = {
+        name: recipe[name] for name in ("groups", "trials") if recipe.get(name) and name not in options.model_fields_set
+    }
+    return options.model_copy(
+        update={name: own for name, own in usual.items() if find_names([own], table.names) != [None]}
+    )
+
+
+def name_columns(table: Survey, model: Model) -> None:
+    """Take a table without a header for the model's entries, and then its outcome."""
+    entries = model.schema.signature.entries
+    if not table.has_header and len(table.names) == len(entries) + 1:
+        table.names, table.has_header = [*entries, model.record.target], True
 
 
 class _Evaluator:
@@ -65,98 +113,140 @@ class _Evaluator:
         self._model, self._in_pieces, self._report = model, in_pieces, model.details.report()
         self._batch, self._threshold = Batch(model, {"strict": False, "missing": []}), model.threshold
         self._counts: BinCounts | None = None
-        self._ranking: Ranking | None = None
-        self._grouped_error: AucError | None = None
+        self._ranked: Ranked | None = None
+        self._timeline: Timeline | None = None
         self._why_no_quality: DataWarning | None = None
         self._weight, self._unknown, self._target = 0.0, 0, ""
+        self._clustering, self._by = Clustering(), list[str]()
+
+    def survey_times(self, pieces: Iterable[tuple[Table, EvaluateOptions]]) -> None:
+        """Settle how the column of times is read."""
+        surveys, first = [], 0
+        for table, options in pieces:
+            name_columns(table, self._model)
+            (column,) = _columns(table, options, "time")
+            with table.naming_rows(first):
+                surveys.append(TimeSurvey.of(read_times(table, column)))
+            first += table.height
+        if surveys:
+            self._timeline = reduce(add, surveys).timeline(table.names[column], options.day_first)
 
     def add(self, table: Table, options: EvaluateOptions) -> None:
-        if not table.height:
-            return
-        model, first, target = self._model, self._batch.height, self._find_target(table, options)
+        model, first = self._model, self._batch.height
+        name_columns(table, model)
+        options = with_usual_columns(options, model, table)
         if model.record.missing and "missing" not in options.model_fields_set:
             table.blank(Gaps(model.record.missing))
         rows, design, probabilities = self._batch.score(table)
         with table.naming_rows(first):
-            weights = None if options.weights is None else read_weights(table, _column(table, options, "weights"))
+            weighing = Weighing.read(
+                table,
+                _column(table, options, "weights"),
+                _column(table, options, "trials"),
+                sampled=options.weights_kind == "sampling",
+            )
             groups = self._groups(table, options)
-        factors = weights if options.weights_kind == "sampling" else None
-        block = Block(design, self._outcomes(table, target, first), weights, factors)
-        self._weight += table.height if weights is None else float(weights.sum())
+        block = Block(design, self._shares(table, options, weighing, first), weighing.weights, weighing.factors)
+        self._weight += table.height if block.weights is None else float(block.weights.sum())
         self._threshold = model.threshold if options.threshold is None else options.threshold
         if (profile := self._report["profile"]) is not None:
             counts = count_bins(model.schema, profile, rows.numbers, probabilities, block, groups)
             self._counts = counts if self._counts is None else self._counts + counts
-        known = np.flatnonzero(~np.isnan(block.outcomes) & (block.weighted(np.ones(table.height)) > 0))
-        if len(known):
-            self._rank(model.scorer.log_odds(design)[known], block.take(known), taken(groups, known))
+        self._rank(table, options, block, groups)
 
-    def _rank(self, log_odds: Array, block: Block, groups: Indices | None) -> None:
-        ranking = Ranking.of(
-            to_bins(log_odds) if self._in_pieces else log_odds, block.outcomes, block.weights, block.factors
-        )
-        self._ranking = ranking if self._ranking is None else self._ranking + ranking
-        if groups is not None:
-            self._grouped_error = AucError.of(ranking, log_odds, block.outcomes, block.weights, groups)
+    def _rank(self, table: Table, options: EvaluateOptions, block: Block, groups: Indices | None) -> None:
+        cases = Cases.of(block.outcomes, block.weights, block.factors)
+        rows = np.arange(table.height) if cases.rows is None else cases.rows
+        segments, starts = self._segments(table, options), self._period_starts(table, options)
+        if not len(rows):
+            return
+        log_odds = self._model.scorer.log_odds(block.design)[rows]
+        self._clustering = Clustering.of(log_odds, cases, taken(groups, rows))
+        log_odds, segments = to_bins(log_odds) if self._in_pieces else log_odds, [text.take(rows) for text in segments]
+        ranked = Ranked.of(log_odds, cases, segments, taken(starts, rows))
+        self._ranked = ranked if self._ranked is None else self._ranked + ranked
 
-    def _find_target(self, table: Table, options: EvaluateOptions) -> int | None:
-        entries, name = self._model.schema.signature.entries, self._model.record.target
-        if not table.has_header and len(table.names) == len(entries) + 1:
-            table.names, table.has_header = [*entries, name], True
-        return find_names([name], table.names)[0] if options.target is None else _column(table, options, "target")
+    def _segments(self, table: Table, options: EvaluateOptions) -> list[Text]:
+        columns = list(dict.fromkeys(_columns(table, options, "by")))
+        self._by = [table.names[column] for column in columns]
+        return read_segments(table, columns)
 
-    def _outcomes(self, table: Table, target: int | None, first: int) -> Array:
+    def _period_starts(self, table: Table, options: EvaluateOptions) -> Array | None:
+        if (column := _column(table, options, "time")) is None:
+            return None
+        with table.naming_lines():
+            readings = read_times(table, column)
+        self._timeline = self._timeline or TimeSurvey.of(readings).timeline(table.names[column], options.day_first)
+        return self._timeline.starts(readings[:, self._timeline.way])
+
+    def _shares(self, table: Table, options: EvaluateOptions, weighing: Weighing, first: int) -> Array:
         """Drift needs no outcome, so one that is absent or unreadable costs only the measures of quality."""
+        record = self._model.record
+        if options.successes is not None and options.trials is None:
+            raise lacking_trials()
+        target = (
+            find_names([record.target], table.names)[0]
+            if options.outcome is None
+            else _column(table, options, "outcome")
+        )
         if target is None:
             message = (
-                f"The table has no column {quoted(self._model.record.target)}, so only drift was measured. If the "
+                f"The table has no column {quoted(record.target)}, so only drift was measured. If the "
                 "outcome has another name, give it as target."
             )
             self._why_no_quality = warning("no_outcome", message)
         elif self._why_no_quality is None:
+            is_proportion = (
+                options.weights is not None and record.classes == (0, 1) and holds_proportions(table, target)
+            )
             try:
                 with table.naming_rows(first):
-                    outcomes = read_outcomes(table, target, self._model.classes)
-                self._unknown, self._target = self._unknown + int(np.isnan(outcomes).sum()), table.names[target]
-                return outcomes
+                    shares = read_shares(table, Outcome(target, "", record.classes, is_proportion), weighing.trials)
+                self._unknown, self._target = self._unknown + int(np.isnan(shares).sum()), table.names[target]
+                return shares
             except InvalidCellsError as error:
                 message = f"Only drift was measured, since the outcome cannot be read. {error}"
                 self._why_no_quality = warning("bad_outcome", message, [table.names[target]])
         return np.full(table.height, np.nan)
 
     def _groups(self, table: Table, options: EvaluateOptions) -> Indices | None:
-        """Take the column that the options name, or else the one that the model was trained with."""
-        if "groups" in options.model_fields_set:
-            column = None if options.groups is None else _column(table, options, "groups")
-        else:
-            name = self._report.get("recipe", {}).get("groups")
-            column = None if name is None else find_names([name], table.names)[0]
-        if column is not None and self._in_pieces:
+        if (column := _column(table, options, "groups")) is None:
+            return None
+        if self._in_pieces:
             message = "The table is too large for LOGITD_TRAIN_MEMORY, which rules out groups; clear it with groups=."
             raise InvalidInputError(message, "needs_memory")
-        return None if column is None else read_groups(table.text(column), table.names[column])
+        return read_groups(table.text(column), table.names[column])
 
     def result(self) -> Evaluation:
         if not self._weight:
             raise InvalidInputError("Every weight is 0.") if self._batch.height else no_rows()
-        profile, ranking, warnings = self._report["profile"], self._ranking, self._batch.warnings()
+        profile, warnings, measured = self._report["profile"], self._batch.warnings(), self._quality()
         moved = drift(self._model.schema, profile, self._counts) if profile and self._counts else None
         if self._why_no_quality is not None:
             warnings.append(self._why_no_quality)
         elif self._unknown:
             message = f"{self._unknown:,} of the rows have no outcome, and count towards drift alone."
             warnings.append(warning("dropped_rows", message, [self._target]))
-        warnings = [*warnings, *_drift_warnings(moved)]
+        warnings = [*warnings, *small_segments(measured), *_drift_warnings(moved)]
         result: Evaluation = {"rows": self._batch.height, "drift": moved, "warnings": warnings}
-        if ranking is None or self._why_no_quality is not None:
-            return result
-        error = self._grouped_error or AucError(ranking.auc[1])
-        measured = quality(ranking, self._threshold, ranking.confusion(self._threshold), error, binned=self._in_pieces)
         return {**measured, **result}
 
+    def _quality(self) -> Quality:
+        if self._ranked is None or self._why_no_quality is not None:
+            return {}
+        ranking, threshold, clustering = self._ranked.whole, self._threshold, self._clustering
+        parts = Breakdown([self._ranked], [threshold], clustering).measures(self._by, self._timeline)
+        return quality(ranking, threshold, ranking.confusion(threshold), clustering, binned=self._in_pieces) | parts
 
-def _column(table: Table, options: EvaluateOptions, option: str) -> int:
-    return require_names([getattr(options, option)], table.names, option)[0]
+
+def _columns(table: Table, options: EvaluateOptions, option: str) -> list[int]:
+    names = getattr(options, option)
+    names = [] if names is None else [names] if isinstance(names, str) else names
+    return require_names(names, table.names, "target" if option == "outcome" else option)
+
+
+def _column(table: Table, options: EvaluateOptions, option: str) -> int | None:
+    return next(iter(_columns(table, options, option)), None)
 
 
 def _drift_warnings(moved: Drift | None) -> Iterator[DataWarning]:

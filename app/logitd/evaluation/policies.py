@@ -67,12 +67,20 @@ def missed_goal(policy: str, ranking: Ranking, confusion: Confusion) -> float | 
     return achieved if goal - achieved > allowed + 1e-12 else None
 
 
-def out_of_fold_confusion(folds: Sequence[Ranking], threshold: float | str) -> Confusion:
-    """Count decisions. A policy is tuned afresh for each fold, on the others, so that no fold scores its own tuning."""
-    counts = []
-    for index, fold in enumerate(folds):
-        cut = threshold
-        if isinstance(cut, str):
-            cut = tune(Ranking.pooled([*folds[:index], *folds[index + 1 :]] or folds), cut, or_nearest=True)
-        counts.append(fold.confusion(cut))
-    return Confusion(*map(sum, zip(*counts, strict=True)))
+def fold_thresholds(folds: Sequence[Ranking], threshold: float | str, past: Ranking | None) -> list[float]:
+    """Tune a policy afresh for each fold, on the others, so that no fold scores its own tuning.
+
+    Folds in time have only those before them, and the first has the `past`: the rows that its model was fitted to.
+    """
+    if not isinstance(threshold, str):
+        return [threshold] * len(folds)
+    if past is None:
+        tuners = ([*folds[:index], *folds[index + 1 :]] or folds for index in range(len(folds)))
+    else:
+        tuners = (folds[:index] or [past] for index in range(len(folds)))
+    return [tune(Ranking.pooled(rankings), threshold, or_nearest=True) for rankings in tuners]
+
+
+def out_of_fold_confusion(folds: Sequence[Ranking], thresholds: Sequence[float]) -> Confusion:
+    """Count the decisions of each fold at its threshold."""
+    return Confusion.total(map(Ranking.confusion, folds, thresholds))

@@ -1,10 +1,10 @@
 """Scored rows reduced to their distinct scores. Every metric is computed from this, so ties are handled exactly."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +19,17 @@ def to_bins(log_odds: Array) -> Array:
     return binned
 
 
+class Labelled(Protocol):
+    """Rows' 0/1 outcomes, their weights, and the part of those that comes from sampling."""
+
+    @property
+    def outcomes(self) -> Array: ...
+    @property
+    def weights(self) -> Array | None: ...
+    @property
+    def factors(self) -> Array | None: ...
+
+
 class Confusion(NamedTuple):
     """The weight of each kind of decision."""
 
@@ -26,6 +37,11 @@ class Confusion(NamedTuple):
     false_positive: float
     false_negative: float
     true_negative: float
+
+    @classmethod
+    def total(cls, parts: Iterable["Confusion"]) -> "Confusion":
+        """Add up decisions."""
+        return cls(*map(sum, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +110,11 @@ class Ranking:
         """For the negative and the positive class, the weight that tells as much as one row: 1 without sampling."""
         weights: Array = self.squares / np.maximum([self.false_alarms[-1], self.caught[-1]], 1e-300)
         return weights
+
+    @property
+    def row_weight(self) -> float:
+        """The same for both classes together."""
+        return float(self.squares.sum()) / self.weight
 
     def confusion(self, threshold: float) -> Confusion:
         """Count the decisions at a threshold."""

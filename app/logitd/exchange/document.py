@@ -71,10 +71,13 @@ def from_json(text: bytes, live: Model | None, settings: Settings) -> Model:
 
 def _from_theta(theta: Theta, live: ModelRecord | None) -> ModelRecord:
     given = theta.coefficients
+    if live is not None:  # the report lists no offset
+        given = {own.name: 1.0 for own in live.features if isinstance(own, NumberFeature) and own.offset} | given
     known = {entry.term: entry for entry in live.coefficients} if live else {}
     # An aliased term, which the report leaves out, has the estimate 0.
     alike = given.keys() <= known.keys() and all(term in given or not known[term].estimate for term in known)
     if live is None or not alike:
+        given = theta.coefficients
         features = [NumberFeature(name=name) for name in given]
         terms = [Coefficient(term=name, estimate=0) for name in given]
         live = ModelRecord(target="y", classes=(0, 1), features=list(features), intercept=0, coefficients=terms)
@@ -115,6 +118,7 @@ def _describes(report: Report, plain: Model) -> bool:
     reported, actual = (
         {(row["term"], row["estimate"]) for row in each["coefficients"] if row["estimate"]} for each in (report, own)
     )
+    reported |= {(name, 1.0) for name in plain.schema.used.keys() - plain.schema.fitted.keys()}
     same = all(dict(report)[key] == dict(own)[key] for key in ("target", "classes", "features"))
     if profile is not None:
         bins = [*profile["numbers"].values(), profile["score"]]

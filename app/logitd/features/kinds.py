@@ -1,5 +1,6 @@
 """A model's features, each with its rules for matching, nulls and unseen levels spelt out."""
 
+from operator import not_
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -32,6 +33,8 @@ class NumberFeature(Record):
     maximum: float | None = None
     plain: bool = Field(True, exclude_if=bool)
     """Whether the number itself has a coefficient, and not only the terms that are made of it."""
+    offset: bool = Field(False, exclude_if=not_)
+    """Whether that coefficient was held at 1."""
 
     def ranges_outside(self, values: Array) -> Array:
         """Return how far values lie outside the training range, in widths of it; 0 if the range is unknown."""

@@ -56,6 +56,11 @@ class Schema:
         return 1 + self.width - sum(not feature.plain for feature in self.numbers) + levels
 
     @cached_property
+    def fitted(self) -> dict[str, UsedFeature]:
+        """The features in use, but for an offset."""
+        return {name: own for name, own in self.used.items() if not (own.type == "number" and own.offset)}
+
+    @cached_property
     def basis(self) -> Basis | None:
         """What computes the columns of the piecewise terms, if there are any."""
         columns = [column for term in self.terms if term.is_piecewise for column in term.basis]
@@ -115,7 +120,8 @@ class Schema:
         measured[1 : 1 + len(self.numbers)] = measured[1 + self.plain_width : 1 + self.encoded_width] = True
         references = tuple(feature.reference_slot for feature in self.categories)
         order = np.array([column.position for column in self.columns], dtype=np.intp)
-        return Layout(self.width, level_counts, references, order, measured)
+        offset = next((position for position, own in enumerate(self.numbers, start=1) if own.offset), None)
+        return Layout(self.width, level_counts, references, order, measured, offset)
 
     @cached_property
     def by_position(self) -> dict[int, Column]:

@@ -12,7 +12,8 @@ from logitd.arrays import Array, Indices
 from logitd.features.algebra import columns_on_grid, corners
 from logitd.features.kinds import CategoryFeature, NumberFeature, UsedFeature
 from logitd.features.schema import Schema
-from logitd.model.report import CoefficientReport, Effect, Interaction, Profile, figure, figures
+from logitd.model.measures import figure, figures
+from logitd.model.report import CoefficientReport, Effect, Interaction, Profile
 from logitd.regression import linalg
 from logitd.regression.significance import critical_value, wald_p
 
@@ -86,7 +87,7 @@ class Effects:
                 partners[name] += [other for other in features if other != name and other not in partners[name]]
         reach = critical_value(self.groups)
         with np.errstate(all="ignore"):
-            described = [self._effect(own, reach, partners[name]) for name, own in self.schema.used.items()]
+            described = [self._effect(own, reach, partners[name]) for name, own in self.schema.fitted.items()]
             statistics, freedoms = np.array([test for _, test in described]).reshape(-1, 2).T
             p_values = figures(wald_p(statistics, freedoms, self.groups))
         return [{**effect, "p_value": p_value} for (effect, _), p_value in zip(described, p_values, strict=True)]

@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 
 from logitd.arrays import Array
 from logitd.features.schema import Schema
+from logitd.model.measures import Figure, figure, figures
 from logitd.model.record import Points
-from logitd.model.report import Figure, figure, figures
 from logitd.model.scorer import Scorer
 from logitd.parallel import row_blocks
 from logitd.regression.design import Design, Layout

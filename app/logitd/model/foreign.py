@@ -4,9 +4,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from logitd.model.measures import figure
 from logitd.model.model import Details, Model
 from logitd.model.record import ModelRecord
-from logitd.model.report import CoefficientReport, Report, describe_feature, figure
+from logitd.model.report import CoefficientReport, Report, describe_feature
 
 
 def foreign_model(record: ModelRecord, method: str, default_threshold: float) -> Model:

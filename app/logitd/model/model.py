@@ -16,8 +16,9 @@ from logitd.features.schema import Schema
 from logitd.model.batch import Batch, Scores
 from logitd.model.effects import Effects, profiled_quantiles, with_basis_marked
 from logitd.model.explainer import Explainer, Explanation
+from logitd.model.measures import figure
 from logitd.model.record import ModelRecord
-from logitd.model.report import Report, Surface, figure
+from logitd.model.report import Report, Surface
 from logitd.model.scorer import Scorer
 from logitd.model.trial import Trial
 from logitd.options import BatchOptions, ReadOptions

@@ -40,6 +40,11 @@ class Points(NamedTuple):
         """The score of a row whose probability is a half."""
         return self.score + self.per_log_odds * math.log(self.odds)
 
+    @property
+    def grid(self) -> tuple[float, float]:
+        """The log-odds of a score of 0, and those of one point."""
+        return -self.at_even_odds / self.per_log_odds, -1 / self.per_log_odds
+
 
 class Provenance(Record):
     """The facts by which a later version is judged against this one."""
@@ -74,9 +79,9 @@ class ModelRecord(Record):
     """Only for a scorecard, whose coefficients are whole points on this scale."""
 
     def in_lowest_format(self) -> Self:
-        """Format 2 adds `decimal`, `missing` and the reason `unusable`; 3 adds `points`, `plain` and kinds of term."""
+        """Format 2 adds `decimal`, `missing` and `unusable`; 3 adds `points`, `plain`, `offset` and kinds of term."""
         reasons = {own.reason for own in self.features if own.used is False}
-        is_plain = all(own.plain for own in self.features if own.used is True)
+        is_plain = all(own.plain and not getattr(own, "offset", False) for own in self.features if own.used is True)
         if self.points or not (is_plain and all(term.is_in_format_1 for term in self.terms)):
             return self.model_copy(update={"format": 3})
         return self.model_copy(update={"format": 2 if self.decimal or self.missing or "unusable" in reasons else 1})

@@ -1,16 +1,13 @@
 """The shape of a model's report. A figure that is undefined or overflows is None."""
 
-import math
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from logitd.arrays import Array
 from logitd.features.kinds import CategoryFeature, Feature, UnusedFeature
+from logitd.model.measures import Figure, Interval, Validation
 from logitd.tables.table import Label
 from logitd.warning import DataWarning
-
-Figure = float | None
 
 
 class FeatureReport(TypedDict):
@@ -23,6 +20,8 @@ class FeatureReport(TypedDict):
     levels: NotRequired[list[str]]
     reference: NotRequired[str]
     reason: NotRequired[str]
+    offset: NotRequired[bool]
+    """Only there, and true, for the number that is added to the log-odds as it is."""
 
 
 class CoefficientReport(TypedDict):
@@ -78,6 +77,20 @@ class Interaction(TypedDict):
     x: list[float | str | None]
     y: list[float | str | None]
     log_odds: list[list[Figure]]
+
+
+MarginalEffect = TypedDict(
+    "MarginalEffect",
+    {
+        "feature": str,
+        "from": float | str | None,
+        "to": float | str | None,
+        "estimate": Figure,
+        "std_error": Figure,
+        "ci": Interval,
+    },
+)
+"""The mean change in probability between two values; or, if those are None, for one unit more."""
 
 
 class ScorecardBin(TypedDict):
@@ -145,82 +158,6 @@ class FitReport(TypedDict, total=False):
     seconds: float
 
 
-class ConfusionReport(TypedDict):
-    """The weight of each kind of decision."""
-
-    true_positive: int | float
-    false_positive: int | float
-    false_negative: int | float
-    true_negative: int | float
-
-
-class Roc(TypedDict):
-    """The ROC curve, from the highest threshold down."""
-
-    threshold: list[float]
-    false_positive_rate: list[Figure]
-    true_positive_rate: list[Figure]
-
-
-class PrecisionRecall(TypedDict):
-    """The precision-recall curve, at the ROC curve's thresholds."""
-
-    threshold: list[float]
-    precision: list[Figure]
-    recall: list[Figure]
-
-
-class Lift(TypedDict):
-    """For the top-scoring share of the rows: the share of the events among them, and how many times chance that is."""
-
-    share: list[float]
-    gain: list[Figure]
-    lift: list[Figure]
-
-
-class Calibration(TypedDict):
-    """Predicted and observed rates by tenths, and the logistic fits of the outcome on the log-odds."""
-
-    slope: Figure
-    intercept: Figure
-    """With the slope held at 1: calibration in the large."""
-    observed_to_expected: NotRequired[Figure]
-    predicted: list[float]
-    observed: list[float]
-    weight: list[float]
-
-
-class Quality(TypedDict, total=False):
-    """How well scores match outcomes."""
-
-    threshold: float
-    accuracy: Figure
-    precision: Figure
-    recall: Figure
-    f1: Figure
-    auc: Figure
-    auc_ci: list[Figure] | None
-    auc_error_bound: float
-    """Only where scores were binned: how far the AUC can be from the exact one."""
-    average_precision: Figure
-    ks: Figure
-    log_loss: Figure
-    baseline_log_loss: Figure
-    """That of always answering the event rate."""
-    brier: Figure
-    confusion: ConfusionReport
-    roc: Roc
-    precision_recall: PrecisionRecall
-    calibration: Calibration
-    lift: Lift
-
-
-class Validation(Quality):
-    """Quality on rows that the scoring model was not fitted to."""
-
-    scheme: Literal["cv", "holdout", "none"]
-
-
 class Importance(TypedDict):
     """What changes when one feature, with all its terms, is left out: a negative change is a loss."""
 
@@ -275,6 +212,27 @@ class Profile(TypedDict):
     sampled_rows: float
     numbers: dict[str, Bins]
     score: Bins
+    levels: NotRequired[dict[str, list[float]]]
+    """Only after recalibration, whose rows are not those that the features describe: each slot's share."""
+
+
+class DataReport(TypedDict):
+    """The table that was fitted."""
+
+    rows: int
+    columns: int
+    fingerprint: str
+    """A checksum of the values that were read, whatever the file's format and the order of its rows."""
+
+
+class Recalibration(TypedDict):
+    """The new log-odds are `intercept + slope ×` those of another version."""
+
+    of_version: int | None
+    intercept: float
+    intercept_ci: Interval
+    slope: float
+    slope_ci: Interval
 
 
 class BothVersions(TypedDict):
@@ -319,7 +277,10 @@ class Report(TypedDict):
     coefficients: list[CoefficientReport]
     effects: NotRequired[list[Effect]]
     interactions: NotRequired[list[Interaction]]
+    marginal_effects: NotRequired[list[MarginalEffect] | None]
     scorecard: NotRequired[Scorecard | None]
+    recalibration: NotRequired[Recalibration]
+    data: NotRequired[DataReport]
     fit: FitReport
     validation: Validation
     importance: list[Importance] | None
@@ -327,22 +288,6 @@ class Report(TypedDict):
     boundary: NotRequired[Boundary]
     profile: Profile | None
     warnings: list[DataWarning]
-
-
-def figure(value: float) -> Figure:
-    """Keep a number only if it is finite."""
-    return float(value) if math.isfinite(value) else None
-
-
-def figures(values: Array) -> list[Figure]:
-    """Keep each number only if it is finite."""
-    listed = values.tolist()
-    return listed if math.isfinite(sum(listed)) else [value if math.isfinite(value) else None for value in listed]
-
-
-def count(weight: float) -> int | float:
-    """Show a weight as an integer if it is whole."""
-    return round(weight) if abs(weight - round(weight)) <= 1e-12 * weight < 1e3 else float(weight)
 
 
 def describe_feature(feature: Feature) -> FeatureReport:
@@ -355,4 +300,6 @@ def describe_feature(feature: Feature) -> FeatureReport:
     if isinstance(feature, CategoryFeature):
         described["levels"] = feature.levels
         described["reference"] = feature.slots[feature.reference_slot]
+    elif feature.offset:
+        described["offset"] = True
     return described

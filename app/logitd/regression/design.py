@@ -42,6 +42,8 @@ class Layout:
     """The positions of all but the intercept and the references. Of two aliased terms, the earlier one stays."""
     measured: Mask
     """The positions that hold a measurement rather than an indicator."""
+    offset: int | None = None
+    """The position whose coefficient is held at 1."""
 
     @classmethod
     def of_one_number(cls) -> "Layout":
@@ -62,6 +64,18 @@ class Layout:
     def categories(self) -> list[slice]:
         """Each category's part of θ."""
         return [slice(*ends) for ends in pairwise(accumulate(self.level_counts, initial=1 + self.number_count))]
+
+    @cached_property
+    def fitted(self) -> Indices:
+        """`order`, without the offset."""
+        return self.order if self.offset is None else self.order[self.order != self.offset]
+
+    def held(self) -> Array:
+        """Return the θ in which only the offset counts."""
+        theta = np.zeros(self.size)
+        if self.offset is not None:
+            theta[self.offset] = 1.0
+        return theta
 
     def references_in_use(self) -> Indices:
         """Return the positions of the references, but not of a category whose levels have no coefficients."""

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from logitd.arrays import Indices
+from logitd.arrays import Array, Indices
 from logitd.errors import NotConvergedError
 from logitd.regression.fit import Fit, maximum_likelihood
 from logitd.regression.objective import Penalty
@@ -25,13 +25,18 @@ class Grid(NamedTuple):
     origin: float
     step: float
 
-    def rounded(self, fit: Fit) -> Fit:
+    def nearest(self, exact: Array, means: Array) -> Array:
         """Round each coefficient, and then the intercept that keeps the mean log-odds."""
-        problem, exact = fit.problem, fit.objective.contrasts(fit.solution.coefficients)
         theta = np.rint(exact / self.step) * self.step + 0.0
-        theta[0] = exact[0] + problem.means[1:] @ (exact - theta)[1:]
-        intercept = problem.uncentred(theta)[0]
-        theta[0] += round((intercept - self.origin) / self.step) * self.step + self.origin - intercept
+        intercept = exact[0] + means[1:] @ (exact - theta)[1:]
+        theta[0] = round((intercept - self.origin) / self.step) * self.step + self.origin
+        return theta
+
+    def rounded(self, fit: Fit) -> Fit:
+        """Move a fit onto the grid."""
+        problem = fit.problem
+        theta = self.nearest(fit.theta, problem.term_means)
+        theta[0] += problem.centre @ theta[problem.layout.numbers]
         return Fit.at(fit.objective, theta[fit.objective.free], fit.solution.iterations)
 
 

@@ -51,7 +51,7 @@ class Fit:
     @property
     def aliased(self) -> Indices:
         """The positions that were dropped."""
-        order = self.problem.layout.order
+        order = self.problem.layout.fitted
         dropped = np.ones(self.problem.layout.size, dtype=bool)
         dropped[self.objective.free] = False
         return order[dropped[order]]
@@ -96,7 +96,7 @@ def _shrunk_fit(objective: Objective, *, only_scores: bool) -> Fit:
     problem = objective.problem
     assert problem.guess is not None
     guess = problem.guess[objective.free]
-    guess[0] -= problem.means[objective.free[1:]] @ guess[1:]
+    guess[0] -= problem.means[1:] @ objective.expand(guess)[1:]
     start = Start(guess, objective.hessian_at(guess))
     # Each pass over a large table is dear, and what the last step leaves is a small part of its length.
     std_errors = 2.0 if problem.sample is not None else 0.1 if only_scores else 1e-4
@@ -144,8 +144,8 @@ def _warm_start(objective: Objective, near: Fit | None) -> Start | None:
     # Moving the centre is a linear change of θ that touches the intercept alone.
     shift = np.zeros(problem.layout.size)
     shift[problem.layout.numbers] = problem.centre - earlier.centre
-    shift = shift[objective.free]
-    coefficients[0] += shift @ coefficients
+    shift, offset_shift = shift[objective.free], shift @ problem.layout.held()
+    coefficients[0] += shift @ coefficients + offset_shift
     curvature *= problem.weight / earlier.weight
     curvature -= np.outer(shift, curvature[0])
     curvature -= np.outer(curvature[:, 0], shift)

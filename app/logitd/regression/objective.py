@@ -58,7 +58,7 @@ class Objective:
         """Free the intercept and the positions `among` (by default all), except the constant and the aliased."""
         layout = problem.layout
         if among is None:
-            among = np.append(layout.order, layout.references_in_use()) if penalty.l1 else layout.order
+            among = np.append(layout.fitted, layout.references_in_use()) if penalty.l1 else layout.fitted
         free = among[problem.varying[among]]
         if not (penalty or problem.is_shrunk):
             spread = (
@@ -99,9 +99,13 @@ class Objective:
 
     def expand(self, coefficients: Array) -> Array:
         """Turn the free coefficients into a whole θ."""
-        theta = np.zeros(self.problem.layout.size)
+        theta = self.problem.layout.held()
         theta[self.free] = coefficients
         return theta
+
+    def expand_step(self, step: Array) -> Array:
+        """Turn a change of the free coefficients into one of θ."""
+        return self.expand(step) - self.problem.layout.held()
 
     def contrasts(self, coefficients: Array) -> Array:
         """Turn the free coefficients into a θ whose references are zero. Only an l1 penalty leaves them free."""

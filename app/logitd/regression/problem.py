@@ -99,7 +99,7 @@ class Problem:
     @cached_property
     def is_shrunk(self) -> bool:
         """Whether the prior covers every term, so that there is a maximum for sure."""
-        return self.prior is not None and bool(self.prior.diagonal()[self.layout.order].all())
+        return self.prior is not None and bool(self.prior.diagonal()[self.layout.fitted].all())
 
     @cached_property
     def weight(self) -> float:
@@ -125,6 +125,13 @@ class Problem:
     def means(self) -> Array:
         """Each position's mean in the centred design."""
         return self.moments.gram[0, :] / self.weight
+
+    @property
+    def term_means(self) -> Array:
+        """Each position's mean as it was given."""
+        means = self.means.copy()
+        means[self.layout.numbers] += self.centre
+        return means
 
     @cached_property
     def covariance(self) -> Array:
@@ -165,9 +172,9 @@ class Problem:
         return shifted
 
     def base_rate(self) -> Array:
-        """Return the θ that gives every row the event rate."""
-        theta = np.zeros(self.layout.size)
-        theta[0] = np.log(self.event_rate / (1 - self.event_rate))
+        """Return the θ that gives every row the event rate, apart from any offset."""
+        theta = self.layout.held()
+        theta[0] = np.log(self.event_rate / (1 - self.event_rate)) - self.means @ theta
         return theta
 
     def eighth(self) -> "Problem | None":

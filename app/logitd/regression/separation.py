@@ -36,7 +36,7 @@ def one_class_levels(problem: Problem, among: Indices | None = None) -> Separati
     pure = (totals > 0) & (np.minimum(events, totals - events) < problem.moments.lightest / 2)
     if not pure.any():
         return None
-    among = problem.layout.order if among is None else among
+    among = problem.layout.fitted if among is None else among
     if problem.prior is not None:
         among = among[problem.prior.diagonal()[among] == 0]
     for part in problem.layout.categories:
@@ -75,7 +75,7 @@ def outlook(objective: Objective, coefficients: Array, step: Array) -> Outlook:
     A row with an extreme value holds back every step until it is predicted all but perfectly, which looks like
     separation. But then the other rows determine every coefficient, and under separation they cannot.
     """
-    problem, theta, move = objective.problem, objective.expand(coefficients), objective.expand(step)
+    problem, theta, move = objective.problem, objective.expand(coefficients), objective.expand_step(step)
     if _moves_no_row(problem, move) or (objective.penalty and not len(problem.dwarfed)):
         return Outlook()
     moving, others = problem.source.total(partial(_split_by_move, problem.layout, problem.centre, theta, move))
@@ -103,7 +103,7 @@ def collapse(objective: Objective, hessian: Array) -> Separation | None:
     axes = linalg.whitening(objective.restrict(problem.moments.gram) / problem.weight)
     variances, directions = np.linalg.eigh(axes.T @ hessian @ axes)
     vanished = variances <= _VANISHED_SHARE * variances[-1]
-    return runaway(problem, objective.expand(axes @ directions[:, vanished].sum(axis=1)))
+    return runaway(problem, objective.expand_step(axes @ directions[:, vanished].sum(axis=1)))
 
 
 def _moved_rows(layout: Layout, centre: Array, step: Array, block: Block) -> float:

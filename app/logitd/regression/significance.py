@@ -1,12 +1,33 @@
 """Tail probabilities. SciPy is imported on first use, so that a server that only scores never loads it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from logitd.arrays import Array, Indices
 
 Z_95 = 1.959963984540054
+
+
+class Estimate(NamedTuple):
+    """A figure and its standard error."""
+
+    value: float
+    std_error: float
+
+    def exceeds(self, level: float, std_errors: float) -> bool:
+        """Whether it is above a level by so many standard errors."""
+        return self.value - level > std_errors * self.std_error
+
+    def less(self, other: "Estimate") -> "Estimate":
+        """Subtract an independent figure."""
+        return Estimate(self.value - other.value, math.hypot(self.std_error, other.std_error))
+
+    def interval(self, std_errors: float) -> list[float | None] | None:
+        """Reach so many standard errors to each side."""
+        reach = std_errors * self.std_error
+        return [self.value - reach, self.value + reach] if math.isfinite(self.value + reach) else None
 
 
 def two_sided_p(z: Array, groups: int | None) -> Array:

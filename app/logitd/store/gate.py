@@ -6,18 +6,21 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from logitd.errors import listed, quoted
-from logitd.evaluation.comparison import SURE, Contest, Estimate, comparison
+from logitd.evaluation.comparison import SURE, Contest, comparison
 from logitd.evaluation.units import changed_unit
 from logitd.features.levels import LevelMatcher
 from logitd.model.model import Model
 from logitd.model.record import ModelRecord
 from logitd.model.report import Comparison
 from logitd.regression.likelihood import inverse_logit, logit
+from logitd.regression.significance import Estimate
 from logitd.tables.spelling import loose
 
 _FAIRLY_SURE, _LIKELY = 2.5, 2.0
 """In standard errors, for a sign that others support."""
 _SMALL_FRACTION = 0.25
+_ENOUGH_TO_RECALIBRATE = 100
+"""Rows of the rarer class. One or two numbers need far fewer than a whole model does."""
 _EVENT_RATE_FACTOR, _EVENT_ODDS_FACTOR = 2.8, 3.5
 _AUC_DROP, _AUC_LEAP, _SLIGHT_AUC_RISE = 0.05, 0.1, 0.02
 _LOSS_RISE = 0.05
@@ -113,6 +116,12 @@ def _claimed_auc(model: Model) -> Estimate | None:
 
 
 def _cut(new: Model, live: Model, _: Contest | None) -> Iterator[str]:
+    report = new.details.report()
+    if (
+        "recalibration" in report
+        and min(report["fit"]["events"], _rows(new) - report["fit"]["events"]) >= _ENOUGH_TO_RECALIBRATE
+    ):
+        return
     if _rows(new) < _SMALL_FRACTION * _rows(live):
         yield (
             f"it has only {_rows(new):,.0f} rows, where the live version had {_rows(live):,.0f}. Check that the "

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from logitd.tables.table import Kind, Label, Mark, Run, Table
 
 _DIGIT = re.compile(r"\d|(?i:^\s*[+-]?inf(inity)?\s*$)")
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-")
 _CALENDAR_DAYS = 250_000 * 365
 _UNITS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
@@ -182,6 +184,13 @@ class FrameTable(Table):
         if self.gap_numbers:
             block[np.isin(block, self.gap_numbers)] = np.nan
         return block
+
+    def instants(self, column: int) -> Array | None:
+        series = self._series(column)
+        if series.dtype == pl.String and _ISO_DATE.match(series.first(ignore_nulls=True) or ""):  # type: ignore[arg-type]
+            with suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+                series = series.str.to_datetime(time_zone="UTC")
+        return series.dt.epoch("ms").to_numpy() / 1000 if series.dtype in (pl.Date, pl.Datetime) else None
 
     def text(self, column: int) -> Text:
         if column not in self._texts:

@@ -94,9 +94,14 @@ class JoinedTable(Table):
         return table.kind(column, strict=strict)
 
     def numbers(self, columns: Sequence[int]) -> Array:
-        if list(columns) == [len(self._features.names)]:
-            return self._outcomes.numbers([0])
-        return self._features.numbers(columns)
+        if (last := len(self._features.names)) not in columns:
+            return self._features.numbers(columns)
+        others = self._features.numbers([column for column in columns if column != last])
+        return np.insert(others, columns.index(last), self._outcomes.numbers([0])[:, 0], axis=1)
+
+    def instants(self, column: int) -> Array | None:
+        table, column = self._part(column)
+        return table.instants(column)
 
     def text(self, column: int) -> Text:
         table, column = self._part(column)

@@ -12,13 +12,13 @@ from logitd.tables.table import Table
 
 Parsed = TypeVar("Parsed", bound=TableOptions)
 _DATA_KEYS = ("X", "rows", "instances")
-_COLUMN_OPTIONS = ("weights", "groups")
+_COLUMN_OPTIONS = ("weights", "groups", "trials", "time", "offset")
 
 
 def read_submission(
     data: Any, outcomes: Any, given: Mapping[str, Any], kind: type[Parsed], reading: Reading, names: Sequence[str] = ()
 ) -> tuple[Table, Parsed]:
-    """Read a table and its options. Outcomes, weights and groups that come apart from it become its last columns.
+    """Read a table and its options. Outcomes, weights and the like that come apart from it become its last columns.
 
     `names` are for a table that has none of its own, and just that many columns.
     """
@@ -38,7 +38,7 @@ def read_submission(
     if outcomes is None:
         return source, options
     column = column_table(outcomes).meaning(options)
-    target = options.target or (column.names[0] if column.has_header and column.names and column.names[0] else "y")
+    target = options.outcome or (column.names[0] if column.has_header and column.names and column.names[0] else "y")
     return JoinedTable(source, column, target), options.model_copy(update={"target": target})
 
 

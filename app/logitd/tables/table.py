@@ -157,6 +157,10 @@ class Table(Survey):
     def cells(self, column: int) -> list[Any]:
         """Return a column as it was given."""
 
+    def instants(self, column: int) -> Array | None:
+        """Read a column as seconds since 1970, if it is typed as times or is all in one ISO spelling."""
+        return None
+
     def totals(self, column: int) -> dict[str | None, float]:
         return self.text(column).totals(None)
 

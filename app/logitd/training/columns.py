@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -36,8 +36,27 @@ def columns_set_aside(table: Survey, options: TrainOptions, settings: Settings) 
 def _roles(table: Survey, options: TrainOptions) -> dict[str, int]:
     if options.weights_kind == "sampling" and options.weights is None:
         raise InvalidOptionError("weights_kind needs weights, the name of their column.")
-    named = {"weights": options.weights, "groups": options.groups}
+    named = {role: getattr(options, role) for role in ("weights", "groups", "trials", "time", "offset")}
     return {role: require_names([name], table.names, role)[0] for role, name in named.items() if name is not None}
+
+
+def plan_without_features(table: Survey, options: TrainOptions) -> Plan:
+    """Find the columns that options give another role."""
+    roles, segments = _roles(table, options), require_names(options.by, table.names, "by")
+    return Plan(
+        names=list(table.names),
+        weights=roles.get("weights"),
+        sampled=options.weights_kind == "sampling",
+        groups=roles.get("groups"),
+        entries=[],
+        numbers=[],
+        texts=[],
+        unused=[],
+        insisted=frozenset(),
+        offset=roles.get("offset"),
+        time=roles.get("time"),
+        segments=list(dict.fromkeys(segments)),
+    )
 
 
 def make_plan(table: Survey, options: TrainOptions, target: int | None, faults: dict[str, str] | None = None) -> Plan:
@@ -47,37 +66,41 @@ def make_plan(table: Survey, options: TrainOptions, target: int | None, faults: 
         return require_names(names, table.names, option) if (names := getattr(options, option)) else []
 
     roles = _roles(table, options) | ({} if target is None else {"target": target})
-    chosen, categorical = find("features"), find("categorical")
-    _check_roles(table, [*roles.items(), *(("features", column) for column in chosen)])
-    excluded, insisted = {*roles.values(), *find("ignore")}, {*chosen, *categorical}
-    entries = [at for at in (range(len(table.names)) if options.features is None else chosen) if at not in excluded]
+    offset, time, categorical = roles.get("offset"), roles.pop("time", None), find("categorical")
+    chosen = [] if options.is_intercept_only else find("features")
+    _check_roles(table, [*roles.items(), *(("features", column) for column in chosen if column != offset)])
+    excluded, insisted = {*roles.values(), *find("ignore")} - {offset}, {*chosen, *categorical, offset} - {None}
+    if time is not None and time not in chosen and table.kind(time, strict=False) != "date":
+        excluded.add(time)  # a date keeps its place in a row, as it does without this option
+    is_every = options.features is None and not options.is_intercept_only
+    entries = [at for at in (range(len(table.names)) if is_every else chosen) if at not in excluded]
+    entries += [] if offset is None or offset in entries else [offset]
     if faults is None:
-        _check_entries([table.names[column] for column in entries])
+        _check_entries([table.names[column] for column in entries], options)
     verdicts: dict[int, str | UnusedFeature] = {}
     for column in entries:
         try:
             with table.naming_lines():
-                verdicts[column] = "category" if column in categorical else _verdict(table, column, column in insisted)
+                named = "number" if column == offset else "category" if column in categorical else None
+                verdicts[column] = named or _verdict(table, column, column in insisted)
         except InvalidCellsError as error:
             if faults is None:
                 raise
             faults[table.names[column]] = str(error)
     # A lone 1, 2, 3, ... is a dose or a rank, if the table is small or the column was given as a bare array.
     is_large = table.height > _SMALL_TABLE and table.names[:1] != default_names(1)
-    if is_large or sum(isinstance(verdict, str) for verdict in verdicts.values()) > 1:
+    # So is one in a table of counts, where each value has a single row.
+    if options.trials is None and (is_large or sum(isinstance(verdict, str) for verdict in verdicts.values()) > 1):
         for column, verdict in verdicts.items():
             if verdict == "number" and column not in insisted and screening.is_record_number(table, column):
                 verdicts[column] = UnusedFeature(name=table.names[column], type="number", reason="identifier")
-    return Plan(
-        names=list(table.names),
-        weights=roles.get("weights"),
-        sampled=options.weights_kind == "sampling",
-        groups=roles.get("groups"),
+    return replace(
+        plan_without_features(table, options),
         entries=entries,
         numbers=[column for column, verdict in verdicts.items() if verdict == "number"],
         texts=[column for column, verdict in verdicts.items() if verdict == "category"],
         unused=[verdict for verdict in verdicts.values() if isinstance(verdict, UnusedFeature)],
-        insisted=frozenset(table.names[column] for column in insisted),
+        insisted=frozenset(table.names[column] for column in entries if column in insisted),
     )
 
 
@@ -104,9 +127,10 @@ def _check_roles(table: Survey, roles: list[tuple[str, int]]) -> None:
         first[column] = role
 
 
-def _check_entries(names: list[str]) -> None:
-    if not names:
-        raise InvalidInputError("The table has no column to predict from, besides the outcome.", "no_features")
+def _check_entries(names: list[str], options: TrainOptions) -> None:
+    if not (names or options.is_intercept_only or options.ignore or options.trials):
+        message = "The table has no column to predict from, besides the outcome; terms=1 fits only an intercept."
+        raise InvalidInputError(message, "no_features")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InvalidInputError(
             f"More than one column is named {listed(repeated)}; rename or remove all but one.", "repeated_names"
@@ -125,6 +149,7 @@ class Selection:
     table_order: dict[str, int]
     settings: Settings
     insisted: frozenset[str]
+    offset: str | None
 
 
 def summarise_examples(names: tuple[str, ...], examples: Examples) -> Summary:
@@ -157,7 +182,10 @@ def screen(plan: Plan, data: Pieces[Examples], recipe: Recipe, settings: Setting
             unused[name] = UnusedFeature(name=name, type="category", reason="free_text")
             totals.clear()
             totals[None] = 1
+    offset = None if plan.offset is None else plan.names[plan.offset]
     for name, feature in learn_features(signature, summary, choices).items():
+        if name == offset:
+            continue
         if screening.is_constant(feature):
             unused.setdefault(name, UnusedFeature(name=name, type=feature.type, reason="constant"))
         elif name not in plan.insisted and _stays_out(feature, recipe, counts):
@@ -176,7 +204,7 @@ def select(
     signature, options = plan.signature, recipe.options
     nullable = None if options.nullable is None else _named(options.nullable, signature.entries, "nullable")
     choices, summary, unused = screen(plan, data, recipe, settings, counts)
-    if len(unused) == len(signature.entries):
+    if unused and len(unused) == len(signature.entries):
         reason = screening.why_unused(unused[signature.entries[0]])
         raise InvalidInputError(f"No column is left to predict from. {reason}", "no_features")
     numbers, texts = (
@@ -185,9 +213,12 @@ def select(
     signature = Signature(
         signature.entries, tuple(signature.numbers[i] for i in numbers), tuple(signature.texts[i] for i in texts)
     )
-    wishes = read_wishes(options, signature)
+    offset = None if plan.offset is None else plan.names[plan.offset]
+    wishes = read_wishes(options, replace(signature, numbers=tuple(own for own in signature.numbers if own != offset)))
     order = {plan.names[column]: column for column in plan.entries}
-    selection = Selection(signature, list(unused.values()), wishes, choices, nullable, order, settings, plan.insisted)
+    selection = Selection(
+        signature, list(unused.values()), wishes, choices, nullable, order, settings, plan.insisted, offset
+    )
     return selection, data.map(partial(narrow, numbers, texts)), summary.narrowed(numbers, texts)
 
 

@@ -9,14 +9,15 @@ from typing import ClassVar, Protocol, TypeVar
 import numpy as np
 
 from logitd.arrays import Array, Indices, stacked, taken
-from logitd.errors import InvalidCellsError
-from logitd.evaluation.outcomes import read_groups, read_outcomes, read_proportions, read_weights
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError
+from logitd.evaluation.outcomes import Cases, Outcome, Weighing, read_groups, read_shares
+from logitd.evaluation.segments import read_segments
 from logitd.features.encoder import Encoder
 from logitd.features.kinds import UnusedFeature
 from logitd.regression.blocks import Block, MemorySource, Source, Sum, copies
-from logitd.tables.rows import Rows, Signature
+from logitd.tables.datetimes import read_times
+from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.table import Table
-from logitd.training.target import Outcome
 
 Piece = TypeVar("Piece")
 Piece_co = TypeVar("Piece_co", covariant=True)
@@ -71,12 +72,30 @@ class Plan:
     unused: list[UnusedFeature]
     insisted: frozenset[str]
     """The columns that the user asked for by name, and which are not left out as identifiers or free text."""
+    offset: int | None = None
+    time: int | None = None
+    segments: Sequence[int] = ()
 
     @property
     def signature(self) -> Signature:
         """The features, by name."""
         entries, numbers, texts = (tuple(self.names[c] for c in p) for p in (self.entries, self.numbers, self.texts))
         return Signature(entries, numbers, texts)
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The table's rows that have no outcome or no weight."""
+
+    rows: int = 0
+    gaps: frozenset[str] = frozenset()
+    """The features that have a gap in one of them."""
+
+    def __add__(self, other: "Dropped") -> "Dropped":
+        return Dropped(self.rows + other.rows, self.gaps | other.gaps)
+
+
+_NONE_DROPPED = Dropped()
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +112,19 @@ class Examples:
     """Each row's place in its piece of the table, unless that is its place here."""
     first_row: int = 0
     """Where this piece begins in the whole table."""
-    dropped_gaps: frozenset[str] = frozenset()
-    """The features that have a gap in a row that was dropped."""
+    dropped: Dropped = _NONE_DROPPED
+    times: Array | None = None
+    """As `read_times` gives them, until the whole column has settled the way to read them."""
+    segments: Sequence[Text] = ()
 
     def take(self, rows: Indices) -> "Examples":
         """Select rows."""
         weights, factors, groups = taken(self.weights, rows), taken(self.factors, rows), taken(self.groups, rows)
         origins = rows if self.origins is None else self.origins[rows]
-        return Examples(self.rows.take(rows), self.outcomes[rows], weights, factors, groups, origins, self.first_row)
+        kept = Examples(self.rows.take(rows), self.outcomes[rows], weights, factors, groups, origins, self.first_row)
+        if self.times is None and not self.segments:
+            return kept
+        return replace(kept, times=taken(self.times, rows), segments=[text.take(rows) for text in self.segments])
 
     @property
     def copies(self) -> Array | None:
@@ -119,31 +143,28 @@ class Examples:
 
 def read_examples(plan: Plan, outcome: Outcome | None, table: Table) -> Examples:
     """Read a table by a plan, and drop the rows that cannot count. Without an outcome, no row lacks one."""
-    if outcome is None:
-        outcomes = np.zeros(table.height)
-    elif outcome.is_proportion:
-        outcomes = read_proportions(table, outcome.column)
-    else:
-        outcomes = read_outcomes(table, outcome.column, outcome.classes)
-    weights = None if plan.weights is None else read_weights(table, plan.weights)
-    groups = None if plan.groups is None else read_groups(table.text(plan.groups), plan.names[plan.groups])
-    rows = table.read(plan.numbers, plan.texts)
-    examples = Examples(rows, outcomes, weights, weights if plan.sampled else None, groups)
-    if outcome is not None and outcome.is_proportion:
-        return _by_class(examples)
-    kept = ~np.isnan(outcomes) if weights is None else ~np.isnan(outcomes) & (weights > 0)
-    if kept.all():
-        return examples
-    gaps = gap_counts(rows.take(np.flatnonzero(~kept)), None).tolist()
-    return replace(examples.take(np.flatnonzero(kept)), dropped_gaps=frozenset(compress(plan.signature.used, gaps)))
-
-
-def _by_class(examples: Examples) -> Examples:
-    """Make two rows of each that holds a proportion: its events, and the rest."""
-    assert examples.weights is not None
-    weights = (examples.weights[:, None] * np.column_stack([1 - examples.outcomes, examples.outcomes])).ravel()
-    kept = np.flatnonzero(weights)
-    return replace(examples.take(kept // 2), outcomes=(kept % 2).astype(float), weights=weights[kept])
+    weights, factors, trials = Weighing.read(table, plan.weights, outcome and outcome.trials, sampled=plan.sampled)
+    shares = np.zeros(table.height) if outcome is None else read_shares(table, outcome, trials)
+    whole = Examples(
+        table.read(plan.numbers, plan.texts),
+        shares,
+        groups=None if plan.groups is None else read_groups(table.text(plan.groups), plan.names[plan.groups]),
+        times=None if plan.time is None else read_times(table, plan.time),
+        segments=read_segments(table, plan.segments),
+    )
+    cases = Cases.of(shares, weights, factors)
+    if cases.rows is not None:
+        left_out = np.flatnonzero(np.bincount(cases.rows, minlength=table.height) == 0)
+        gaps = frozenset(compress(plan.signature.used, gap_counts(whole.rows.take(left_out), None).tolist()))
+        whole = replace(whole.take(cases.rows), dropped=Dropped(len(left_out), gaps))
+    if plan.offset in plan.numbers:
+        blank = np.flatnonzero(np.isnan(whole.rows.numbers[:, plan.numbers.index(plan.offset)]))[:LISTED_CELLS].tolist()
+        if blank:
+            with whole.naming_rows():
+                raise InvalidCellsError(
+                    BadCell(row, plan.names[plan.offset], "every row needs an offset") for row in blank
+                )
+    return replace(whole, outcomes=cases.outcomes, weights=cases.weights, factors=cases.factors)
 
 
 def gap_counts(rows: Rows, copies: Array | None) -> Array:
@@ -160,7 +181,7 @@ class Tally:
     rows: int
     copies: Array
     weights: Array
-    dropped_gaps: frozenset[str]
+    dropped: Dropped
 
     @property
     def class_rows(self) -> Array:
@@ -169,8 +190,8 @@ class Tally:
         return rows
 
     def __add__(self, other: "Tally") -> "Tally":
-        gaps = self.dropped_gaps | other.dropped_gaps
-        return Tally(self.rows + other.rows, self.copies + other.copies, self.weights + other.weights, gaps)
+        dropped = self.dropped + other.dropped
+        return Tally(self.rows + other.rows, self.copies + other.copies, self.weights + other.weights, dropped)
 
 
 def tally(examples: Examples) -> Tally:
@@ -182,7 +203,7 @@ def tally(examples: Examples) -> Tally:
             return np.array([len(examples.outcomes) - events, events])
         return np.array([values @ (1 - examples.outcomes), values @ examples.outcomes])
 
-    return Tally(len(examples.outcomes), by_class(examples.copies), by_class(examples.weights), examples.dropped_gaps)
+    return Tally(len(examples.outcomes), by_class(examples.copies), by_class(examples.weights), examples.dropped)
 
 
 def reweigh(by_class: Array, examples: Examples) -> Examples:
@@ -219,8 +240,10 @@ def joined(pieces: Sequence[Examples]) -> Examples:
     outcomes = np.concatenate([piece.outcomes for piece in pieces])
     weights, factors = stacked([piece.weights for piece in pieces]), stacked([piece.factors for piece in pieces])
     places = [own.first_row + (np.arange(len(own.outcomes)) if own.origins is None else own.origins) for own in pieces]
-    rows, gaps = Rows.joined([piece.rows for piece in pieces]), frozenset().union(*(own.dropped_gaps for own in pieces))
-    return Examples(rows, outcomes, weights, factors, None, np.concatenate(places), 0, gaps)
+    rows, dropped = Rows.joined([piece.rows for piece in pieces]), sum((own.dropped for own in pieces), Dropped())
+    segments = [Text.joined(own) for own in zip(*(piece.segments for piece in pieces), strict=True)]
+    times = stacked([piece.times for piece in pieces])
+    return Examples(rows, outcomes, weights, factors, None, np.concatenate(places), 0, dropped, times, segments)
 
 
 def _draw(chances: Array, examples: Examples) -> Examples:

@@ -8,6 +8,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from logitd.errors import InvalidCellsError, InvalidInputError
+from logitd.evaluation.outcomes import Outcome
 from logitd.features.kinds import UnusedFeature
 from logitd.settings import Settings
 from logitd.tables.table import Kind, Survey
@@ -15,7 +16,7 @@ from logitd.training.columns import columns_set_aside, make_plan, screen
 from logitd.training.examples import Plan, tally
 from logitd.training.recipe import Recipe
 from logitd.training.sources.opening import Context, OpenTable, with_table
-from logitd.training.target import Outcome, find_classes, find_target, two_values
+from logitd.training.target import find_classes, find_target, two_values
 from logitd.warning import DataWarning
 
 
@@ -56,13 +57,13 @@ def _inspect(table: OpenTable, settings: Settings) -> Inspection:
     survey, options, faults = table.survey, table.options, dict[str, str]()
     taken = columns_set_aside(survey, options, settings)
     try:
-        target = find_target(survey, options.target, None, taken)
+        target = find_target(survey, options.outcome, None, taken)
     except InvalidInputError:
-        if options.target is not None:
+        if options.outcome is not None:
             raise
         target = None
     outcome = None
-    if target is not None and (values := two_values(survey, target)):
+    if target is not None and options.trials is None and (values := two_values(survey, target)):
         outcome = Outcome(target, survey.names[target], find_classes(survey, target, values[1], None))
     plan = table.affordable(make_plan(survey, options, target, faults))
     unused = _unused(table, plan, outcome, settings, faults)

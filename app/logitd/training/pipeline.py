@@ -8,19 +8,22 @@ from itertools import count
 import numpy as np
 
 from logitd.errors import InvalidInputError, InvalidOptionError, quoted
-from logitd.evaluation.ranking import Ranking
+from logitd.evaluation.outcomes import Outcome
+from logitd.evaluation.periods import Timeline, TimeSurvey
 from logitd.model.model import Model
 from logitd.options import TrainOptions
+from logitd.tables.datetimes import Way
 from logitd.tables.table import Survey
+from logitd.training.bootstrap import bootstrap
 from logitd.training.columns import select
 from logitd.training.examples import Examples, Pieces, Plan, Tally, reweigh, tally
+from logitd.training.fingerprint import fingerprint
 from logitd.training.preparing import prepare
 from logitd.training.recipe import Recipe
 from logitd.training.report.assembly import Training, assemble
 from logitd.training.report.importance import importance
 from logitd.training.report.inference import infer
 from logitd.training.sources.opening import Context
-from logitd.training.target import Outcome
 from logitd.training.tuning import choose_estimator
 from logitd.training.validation import plan_folds, trial_chances, unvalidated_trial, validate
 
@@ -31,11 +34,13 @@ def fit_pieces(
     """Fit, validate and describe, wherever the rows are."""
     started, options, settings, progress = time.perf_counter(), recipe.options, context.settings, context.progress
     progress("preparing", 0.2)
-    data, counts = _weighted(outcome, data, options)
+    checksum = fingerprint(data)
+    data, counts = weighted(outcome, data, options)
+    data, timeline = _in_time(plan, data, options)
     selection, data, summary = select(plan, data, recipe, settings, counts)
     prepared = prepare(selection, data, summary)
-    scheme, folds = plan_folds(options, data, counts)
-    threshold = _threshold(recipe, validated=bool(folds))
+    splits = plan_folds(options, data, counts)
+    threshold = _threshold(recipe, validated=bool(splits.folds))
 
     progress("fitting", 0.3)
     estimator = choose_estimator(options, selection, data, prepared.problem)
@@ -43,19 +48,32 @@ def fit_pieces(
     inference = infer(options, prepared, data, fit)
 
     progress("validating", 0.5)
-    shares = count(0.58, 0.08)
-    chances = trial_chances(selection, counts)
-    rankings, trial = validate(
-        options, selection, folds, prepared, fit, chances, lambda: progress("validating", next(shares))
-    )
+    chances, held_out, optimism = trial_chances(selection.signature, counts), None, None
+    if splits.scheme == "bootstrap":
+        optimism = bootstrap(
+            options, selection, data, prepared, estimator, fit, lambda share: progress("validating", 0.5 + 0.3 * share)
+        )
+    if splits.folds:
+        shares = count(0.82, 0.02) if optimism else count(0.58, 0.08)
+        held_out = validate(
+            options,
+            selection,
+            splits.folds,
+            timeline,
+            prepared,
+            fit,
+            chances,
+            lambda: progress("validating", next(shares)),
+        )
 
     progress("reporting", 0.9)
     worth = None
     if options.importance:
         rule = settings.threshold if threshold is None else threshold
-        worth = importance(prepared, estimator, fit, rankings, rule, test="p_value" not in inference.undefined)
+        worth = importance(prepared, estimator, fit, held_out, rule, test="p_value" not in inference.undefined)
     training = Training(
         table=table,
+        fingerprint=checksum,
         outcome=outcome,
         recipe=recipe,
         data=data,
@@ -65,21 +83,41 @@ def fit_pieces(
         prepared=prepared,
         fit=fit,
         inference=inference,
-        scheme=scheme,
-        folds=rankings[0] if rankings else [],
-        pooled=Ranking.pooled(rankings[0]) if rankings else None,
-        trial=trial or unvalidated_trial(selection, data, chances),
+        splits=splits,
+        segments=[plan.names[column] for column in plan.segments],
+        timeline=timeline,
+        held_out=held_out,
+        optimism=optimism,
+        trial=held_out.trial if held_out else unvalidated_trial(selection.signature, data, chances),
         threshold=threshold,
         importance=worth,
     )
     return assemble(training, settings.threshold, started)
 
 
-def _weighted(outcome: Outcome, data: Pieces[Examples], options: TrainOptions) -> tuple[Pieces[Examples], Tally]:
+def _in_time(plan: Plan, data: Pieces[Examples], options: TrainOptions) -> tuple[Pieces[Examples], Timeline | None]:
+    if plan.time is None:
+        return data, None
+    timeline = data.total(_time_survey).timeline(plan.names[plan.time], options.day_first)
+    return data.map(partial(_read_one_way, timeline.way)), timeline
+
+
+def _time_survey(examples: Examples) -> TimeSurvey:
+    assert examples.times is not None
+    return TimeSurvey.of(examples.times)
+
+
+def _read_one_way(way: Way, examples: Examples) -> Examples:
+    assert examples.times is not None
+    return replace(examples, times=examples.times[:, way])
+
+
+def weighted(outcome: Outcome, data: Pieces[Examples], options: TrainOptions) -> tuple[Pieces[Examples], Tally]:
+    """Count the classes, and weigh them for any `prevalence`."""
     counts = data.total(tally)
     if not counts.weights.all():
         absent = quoted(outcome.classes[int(counts.weights.argmin())])
-        raise InvalidInputError(f"Every row of the class {absent} has the weight 0.", "not_binary")
+        raise InvalidInputError(f"The class {absent} has no row, or only rows with the weight 0.", "not_binary")
     if options.prevalence is None:
         return data, counts
     by_class = np.array([1 - options.prevalence, options.prevalence]) * counts.weights.sum() / counts.weights

@@ -40,6 +40,11 @@ class Prepared:
     encoder: Encoder
     problem: Problem
 
+    def on(self, source: Source) -> Problem:
+        """Pose the same problem for other encoded rows."""
+        problem = _first_pass(self.schema, self.problem.layout, source, may_sample=False)
+        return replace(problem, constraints=self.problem.constraints)
+
     def is_laid_out_like(self, other: "Prepared") -> bool:
         """Whether a θ of the one means the same for the other."""
         return self.schema.by_position == other.schema.by_position
@@ -57,7 +62,7 @@ def prepare(selection: Selection, data: Pieces[Examples], summary: Summary | Non
     _check_size(selection, schema)
     encoder = Encoder(schema)
     source = data.source(partial(encode, encoder, known_finite=not summary.numbers.missing.any()))
-    is_shrunk = prior is not None and bool(prior.diagonal()[schema.layout.order].all())
+    is_shrunk = prior is not None and bool(prior.diagonal()[schema.layout.fitted].all())
     problem = _first_pass(schema, _in_table_order(schema, selection.table_order), source, may_sample=is_shrunk)
     constraints = [monotone(schema, name, direction) for name, direction in wishes.directions.items()]
     if prior is not None or constraints:
@@ -71,6 +76,8 @@ def _given_schema(selection: Selection, data: Pieces[Examples], summary: Summary
     features: dict[str, Feature] = {feature.name: feature for feature in selection.unused}
     features |= learn_features(signature, summary, selection.choices)
     features |= {name: features[name].model_copy(update={"plain": False}) for name in wishes.dropped}
+    if selection.offset is not None:
+        features[selection.offset] = features[selection.offset].model_copy(update={"offset": True})
 
     @cache
     def rows() -> Examples:

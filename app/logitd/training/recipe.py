@@ -1,7 +1,7 @@
 """A recipe is the options that shaped a model. A retrain of the same target inherits the live version's."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +13,6 @@ from logitd.model.model import Model
 from logitd.model.report import Report
 from logitd.options import MEANINGS, MOST_ROWS_FOR_CV, RECIPE, TrainOptions
 from logitd.tables.spelling import find_names, is_numeral
-from logitd.tables.submission import plain_options
 from logitd.tables.table import Survey, default_names
 from logitd.warning import DataWarning, warning
 
@@ -76,19 +75,24 @@ def inherit(table: Survey, options: TrainOptions, live: Model | None, *, any_tar
     return Recipe(options.model_copy(update=update), live, tuple(taken), warnings)
 
 
-def inherited_meanings(given: Mapping[str, Any], live: Model | None, *, any_target: bool) -> dict[str, Any]:
+def inherited_meanings(options: TrainOptions, live: Model | None, *, any_target: bool) -> dict[str, Any]:
     """Return the live version's `decimal` and `missing`, which are needed before the table is read."""
-    if live is None or (options := TrainOptions.parse(plain_options(given))).fresh:
+    if live is None or options.fresh:
         return {}
     stored = {name: getattr(live.record, name) for name in MEANINGS if name not in options.model_fields_set}
-    is_same = any_target or options.target is None or live.record.has_target(options.target)
+    is_same = any_target or options.outcome is None or live.record.has_target(options.outcome)
     return {name: value for name, value in stored.items() if value and is_same}
 
 
 def lost_options(model: Model, live: Model) -> list[str]:
     """Name the options of the live version that a model which was trained apart from it has not."""
     report, before = model.details.report(), live.details.report().get("recipe") or recovered_recipe(live)
-    if model.trial is None or report["inherited"] or not live.record.has_target(model.record.target):
+    if (
+        model.trial is None
+        or report["inherited"]
+        or "recalibration" in report
+        or not live.record.has_target(model.record.target)
+    ):
         return []
     shaping = (name for name in RECIPE if name not in _FROM_THE_RECORD and name != "ignore")
     return [name for name in shaping if report["recipe"][name] == DEFAULTS[name] != before.get(name, DEFAULTS[name])]
@@ -101,8 +105,8 @@ def _name_columns(table: Survey, names: list[str]) -> None:
 
 
 def _has_same_target(table: Survey, options: TrainOptions, live: Model) -> bool:
-    if options.target is not None:
-        return live.record.has_target(options.target)
+    if options.outcome is not None:
+        return live.record.has_target(options.outcome)
     return find_names([live.record.target], table.names if table.has_header else ["y"]) != [None]
 
 
@@ -125,6 +129,12 @@ def _fitting(offered: dict[str, Any], table: Survey, options: TrainOptions) -> d
         replaced |= {"scorecard", "points"}
     if "weights" in given and options.weights is None:
         replaced.add("weights_kind")
+    if "trials" in given and options.trials is None:
+        replaced.add("successes")
+    if "time" in given:
+        replaced |= {"day_first", *["validation"] * (options.time is not None or offered.get("validation") == "time")}
+    if "validation" in given:
+        replaced.add("resamples")
     if options.features is not None:
         replaced.add("ignore")
     names = offered.get("feature_names", ())
@@ -132,8 +142,9 @@ def _fitting(offered: dict[str, Any], table: Survey, options: TrainOptions) -> d
         replaced.add("feature_names")
     taken = {name: value for name, value in offered.items() if name not in replaced}
     columns = [*table.names, *taken.get("feature_names", ())]
-    if present := [name for name in taken.pop("ignore", ()) if find_names([name], columns) != [None]]:
-        taken["ignore"] = present
+    for option in ("ignore", "by"):
+        if present := [name for name in taken.pop(option, ()) if find_names([name], columns) != [None]]:
+            taken[option] = present
     return taken
 
 

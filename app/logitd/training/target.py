@@ -1,9 +1,9 @@
 """Finds the outcome's column, its two classes, and which of them is positive."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from logitd.errors import InvalidInputError, InvalidOptionError, listed, quoted
+from logitd.evaluation.outcomes import Outcome, holds_proportions, lacking_trials
 from logitd.features.learning import merge_spellings
 from logitd.features.levels import by_value, class_of
 from logitd.model.record import ModelRecord
@@ -15,31 +15,23 @@ _USUAL_NAMES = ("y", "target", "label", "class", "outcome")
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("f", "t"))
 
 
-class Outcome(NamedTuple):
-    """The column to predict."""
-
-    column: int
-    name: str
-    classes: tuple[Label, Label]
-    is_proportion: bool = False
-    """Whether it holds the share of each row's weight that is positive."""
-
-
 def find_outcome(table: Survey, options: TrainOptions, live: ModelRecord | None, taken: Collection[int]) -> Outcome:
     """Find the column and its classes."""
-    column = find_target(table, options.target, live, taken)
-    if not table.has_header and options.target is None:
+    if options.successes is not None and options.trials is None:
+        raise lacking_trials()
+    if options.trials is not None and options.outcome is None and live is None:
+        raise InvalidOptionError("trials needs successes, the column that counts each row's events.")
+    column = find_target(table, options.outcome, live, taken)
+    if not table.has_header and options.outcome is None:
         table.names[column] = "y"
-    if options.weights is not None and options.positive is None and _holds_proportions(table, column):
-        return Outcome(column, table.names[column], (0, 1), is_proportion=True)
-    return Outcome(column, table.names[column], find_classes(table, column, options.positive, live))
-
-
-def _holds_proportions(table: Survey, column: int) -> bool:
-    if table.kind(column, strict=False) != "number" or table.distinct(column) > 100:
-        return table.kind(column, strict=False) == "number"
-    shares = [float(key) for value in _values(table, column) if is_numeral(key := loose(value))]
-    return any(0 < share < 1 for share in shares) and all(0 <= share <= 1 for share in shares)
+    name = table.names[column]
+    if options.trials is not None:
+        if options.positive is not None:
+            raise InvalidOptionError("positive cannot be used with trials, since successes counts the events.")
+        return Outcome(column, name, (0, 1), trials=require_names([options.trials], table.names, "trials")[0])
+    if options.weights is not None and options.positive is None and holds_proportions(table, column):
+        return Outcome(column, name, (0, 1), is_proportion=True)
+    return Outcome(column, name, find_classes(table, column, options.positive, live))
 
 
 def find_target(table: Survey, named: str | None, live: ModelRecord | None, taken: Collection[int]) -> int:

@@ -19,7 +19,7 @@ from logitd.regression.objective import Penalty
 from logitd.regression.problem import Problem
 from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, encode
-from logitd.training.folds import Fold, make_folds
+from logitd.training.folds import Fold, forward_folds, make_folds
 from logitd.training.preparing import prepare
 
 _CANDIDATES = 25
@@ -32,7 +32,7 @@ def choose_estimator(
     l1, l2 = (0.0 if strength == "auto" else strength for strength in (options.l1, options.l2))
     penalty = Penalty(l1, l2, options.standardize)
     if "auto" in (options.l1, options.l2):
-        folds = make_folds(data, options.seed + 1)
+        folds = (options.is_by_time and forward_folds(data)) or make_folds(data, options.seed + 1)
         if not folds:
             raise InvalidInputError("A class has too few rows or groups to choose a penalty; give it as a number.")
         best = partial(_best, selection, folds, problem)
@@ -41,7 +41,7 @@ def choose_estimator(
         if options.l2 == "auto":
             penalty = best([replace(penalty, l2=strength) for strength in _ridge_strengths(problem)])
     points = selection.wishes.points
-    grid = points and Grid(-points.at_even_odds / points.per_log_odds, -1 / points.per_log_odds)
+    grid = points and Grid(*points.grid)
     sampled = options.weights_kind == "sampling"
     return Estimator(options.method, options.solver, penalty, options.seed, sampled, grid=grid)
 
@@ -50,7 +50,7 @@ def _lasso_strengths(problem: Problem, penalty: Penalty) -> list[float]:
     """Go down four decades from the weakest penalty under which every coefficient is zero."""
     scales = penalty.scales(problem)
     pull = np.abs(problem.moments.events - problem.event_rate * problem.moments.gram[0])
-    penalised = problem.varying & (scales > 0)
+    penalised = problem.varying & (scales > 0) & (problem.layout.held() == 0)
     strongest = max(float((pull[penalised] / scales[penalised]).max(initial=0)), 1e-6 * problem.mean_weight)
     return list((strongest * 1.000001 * np.logspace(0, -4, _CANDIDATES)).tolist())
 

@@ -48,7 +48,7 @@ def swarm(objective: Objective, seed: int) -> tuple[Array, int]:
 
 def _losses(objective: Objective, candidates: Array) -> Array:
     problem = objective.problem
-    thetas = np.zeros((problem.layout.size, candidates.shape[1]))
+    thetas = np.outer(problem.layout.held(), np.ones(candidates.shape[1]))
     thetas[objective.free] = candidates
     losses = problem.source.total(partial(_block_losses, problem.layout, problem.uncentred(thetas)))
     penalties: Array = (candidates * (objective.ridge @ candidates)).sum(axis=0) / 2 + objective.lasso @ abs(candidates)

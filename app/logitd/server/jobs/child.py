@@ -75,15 +75,18 @@ class _Worker:
         from logitd.exchange.document import from_json
         from logitd.training.inspection import inspect
         from logitd.training.sources.opening import Context
-        from logitd.training.train import train
+        from logitd.training.train import recalibrate, train
 
         settings, task = self._settings, order["task"]
         model = from_files(files, settings.threshold) if files else None
+        if model is not None and "version" in order:
+            described = model.details.report() | {"version": order["version"]}
+            model.details = model.details._replace(report=lambda: described)
         if task == "import":
             return None, to_files(from_json(bytes_of(body), model, settings))
         with unpacked(body, order["content_type"], order["options"]) as (table, options):
-            if task == "train":
-                trained, promote = train(table, None, options, Context(settings, model, self._progress))
+            if fit := {"train": train, "recalibrate": recalibrate}.get(task):
+                trained, promote = fit(table, None, options, Context(settings, model, self._progress))
                 return promote, to_files(trained, with_trial=True)
             if model is None:
                 return inspect(table, options, settings), {}

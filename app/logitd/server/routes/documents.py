@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 from typing_extensions import TypedDict
 
 from logitd.model.report import FeatureReport
-from logitd.options import EvaluateOptions, Options, TrainOptions
+from logitd.options import EvaluateOptions, Options, RecalibrateOptions, TrainOptions
 from logitd.store.store import VersionSummary
 from logitd.tables.table import Label
 
@@ -24,6 +24,7 @@ def examples(*values: Any) -> dict[str, Any]:
 
 TRAINING_EXAMPLES = examples({**_TABLE, "positive": "malignant", "promote": False})
 EVALUATION_EXAMPLES, RELEASE_EXAMPLES = examples(_TABLE), examples({"version": 1, "threshold": 0.5})
+RECALIBRATION_EXAMPLES = examples({**_TABLE, "promote": False})
 MODEL_EXAMPLES = examples({"intercept": -19.3, "coefficients": dict(zip(_FEATURES, (0.128, 40.7), strict=True))})
 
 
@@ -37,6 +38,10 @@ class _Data(Options):
 
 
 class TrainingRequest(TrainOptions, _Data):
+    """`X` and `y`, or `rows`, with any options beside them."""
+
+
+class RecalibrationRequest(RecalibrateOptions, _Data):
     """`X` and `y`, or `rows`, with any options beside them."""
 
 

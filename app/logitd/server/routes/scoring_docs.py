@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from logitd.model.explainer import Explanation
-from logitd.model.report import Figure
+from logitd.model.measures import Figure
 from logitd.options import DecisionOptions, Names, ProtocolOptions, ScoreOptions
 from logitd.server.http.negotiation import TABLE_MEDIA
 from logitd.server.refusals import Cell

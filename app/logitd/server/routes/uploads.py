@@ -1,6 +1,7 @@
 """The routes that take a table or a model: it goes to disk, and from there to a child process."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from logitd.exchange.document import ModelFile, Theta, from_json
 from logitd.model.model import Model
 from logitd.model.report import Report
 from logitd.model.serialising import from_files, to_files
-from logitd.options import EvaluateOptions, TrainOptions, UploadOptions
+from logitd.options import EvaluateOptions, RecalibrateOptions, TrainOptions, UploadOptions
 from logitd.server.http import bodies
 from logitd.server.http.messages import IN_MEMORY_BYTES, Call, bytes_of, version_header
 from logitd.server.jobs.runner import Order
@@ -29,12 +30,17 @@ routes = router("training", "admin", uploads=True)
 # A body is declared for OpenAPI, and is always None here: the child reads it.
 _TrainingBody = Annotated[documents.TrainingRequest | None, Body(openapi_examples=documents.TRAINING_EXAMPLES)]
 _EvaluationBody = Annotated[documents.EvaluationRequest | None, Body(openapi_examples=documents.EVALUATION_EXAMPLES)]
+_RecalibrationBody = Annotated[
+    documents.RecalibrationRequest | None, Body(openapi_examples=documents.RECALIBRATION_EXAMPLES)
+]
 _ModelBody = Annotated[Theta | ModelFile | None, Body(openapi_examples=documents.MODEL_EXAMPLES)]
 
 
 async def _order(task: str, call: Call, body: bodies.Body, model: Model | None) -> Order:
-    files = {} if model is None else await asyncio.to_thread(to_files, model, with_covariance=False)
-    facts = {"content_type": call.header(b"content-type"), "options": call.query()}
+    files = {} if model is None else await asyncio.to_thread(to_files, model, with_covariance=task == "recalibrate")
+    facts: dict[str, Any] = {"content_type": call.header(b"content-type"), "options": call.query()}
+    if model is not None and task == "recalibrate":
+        facts["version"] = (await asyncio.to_thread(model.details.report))["version"]
     return Order(task, facts, {"body": body.content, **files})
 
 
@@ -60,6 +66,30 @@ async def train(
     service: ServiceDep, call: CallDep, _: Annotated[TrainOptions, Query()], table: _TrainingBody = None
 ) -> Response:
     """Fit, store and release a new version; with `Prefer: respond-async`, as a job."""
+    return await _as_job(service, call, "train", partial(service.store.predecessor, service.name(call)))
+
+
+@routes.post(
+    "/models/{name}/recalibrate",
+    status_code=201,
+    response_model=Report,
+    responses={202: {"model": JobRecord}},
+    openapi_extra=TAKES_TABLES,
+)
+async def recalibrate(
+    service: ServiceDep,
+    call: CallDep,
+    name: Name,
+    options: Annotated[RecalibrateOptions, Query()],
+    table: _RecalibrationBody = None,
+) -> Response:
+    """Store and release the model with a new intercept, and perhaps a new slope."""
+    await service.served(call, options.version)
+    return await _as_job(service, call, "recalibrate", partial(service.store.load, name, options.version))
+
+
+async def _as_job(service: Service, call: Call, task_name: str, before: Callable[[], Model | None]) -> Response:
+    """Make a version from a call's body and the model that `before` gives once it is this job's turn."""
     job = Job(check_name(service.name(call)), service.metrics)
     detached = "respond-async" in call.header(b"prefer").lower()
     with ExitStack() as stack:
@@ -67,7 +97,9 @@ async def train(
         body = stack.enter_context(await service.bodies.receive(call, service.train_limit, is_upload=True))
         if detached:
             await service.jobs.save(job)
-        task = service.jobs.start(job, partial(_fit_and_store, service, call, body), recorded=detached)
+        task = service.jobs.start(
+            job, partial(_fit_and_store, service, call, body, task_name, before), recorded=detached
+        )
         held = stack.pop_all()
     task.add_done_callback(lambda _: held.close())
     record = job.record
@@ -80,11 +112,13 @@ async def train(
     return json_response(record["report"], 201, [version_header(record["version"])])
 
 
-async def _fit_and_store(service: Service, call: Call, body: bodies.Body, job: Job) -> Report:
+async def _fit_and_store(
+    service: Service, call: Call, body: bodies.Body, task: str, before: Callable[[], Model | None], job: Job
+) -> Report:
     name = job.record["model"]
     async with service.trainer.turn:
         job.set_status("running")
-        order = await _order("train", call, body, await asyncio.to_thread(service.store.predecessor, name))
+        order = await _order(task, call, body, await asyncio.to_thread(before))
         promote, made = await service.trainer.run(order._replace(progress=job.progress))
         job.storing = True
         job.progress("storing", 0.95)

@@ -1,4 +1,4 @@
-"""Recognises a column of dates or times, in any spelling. They are never parsed, so their order is no matter."""
+"""Recognises a column of dates or times, in any spelling. `tables/datetimes.py` reads one."""
 
 import polars as pl
 

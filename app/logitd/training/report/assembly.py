@@ -1,43 +1,46 @@
 """Puts what training found into a model's record and its report."""
 
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from logitd.arrays import Array
+from logitd.arrays import Array, Mask
 from logitd.errors import quoted
-from logitd.evaluation.policies import out_of_fold_confusion, tune
+from logitd.evaluation.outcomes import Outcome
+from logitd.evaluation.periods import Timeline
+from logitd.evaluation.policies import tune
 from logitd.evaluation.profile import profile
-from logitd.evaluation.quality import AucError, quality
-from logitd.evaluation.ranking import Confusion, Ranking
+from logitd.evaluation.ranking import Confusion
+from logitd.evaluation.segments import small_segments
 from logitd.features.kinds import Feature, UnusedFeature
 from logitd.features.learning import quantiles
+from logitd.features.schema import Schema
 from logitd.features.summary import Summary, summarise_block
 from logitd.model.effects import SHARES, Effects, with_basis_marked
+from logitd.model.measures import Bootstrap, Validation, figure
 from logitd.model.model import Details, Model
 from logitd.model.record import Coefficient, ModelRecord, Provenance
-from logitd.model.report import Importance, Report, Validation, describe_feature, figure
+from logitd.model.report import Importance, Report, describe_feature
 from logitd.model.trial import Trial
 from logitd.options import RECIPE
 from logitd.regression.blocks import Block
 from logitd.regression.fit import Fit
 from logitd.tables.spelling import loose
 from logitd.tables.table import Survey
+from logitd.training.bootstrap import corrected
 from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, Tally, encode, gather
 from logitd.training.preparing import Prepared
 from logitd.training.recipe import Recipe
 from logitd.training.report import cells, checks
-from logitd.training.report.coefficients import coefficient_table, correlations, term_means
+from logitd.training.report.coefficients import coefficient_table, correlations
 from logitd.training.report.inference import Inference, fit_report
+from logitd.training.report.marginal import marginal_effects
 from logitd.training.report.scorecard import scorecard
-from logitd.training.target import Outcome
-from logitd.training.validation import Scheme, trial_chances
+from logitd.training.validation import HeldOut, Splits, trial_chances
 from logitd.warning import DataWarning, warning
 
 _SAMPLED_ROWS = 4000
@@ -51,6 +54,7 @@ class Training:
     """All that training found."""
 
     table: Survey
+    fingerprint: str
     outcome: Outcome
     recipe: Recipe
     data: Pieces[Examples]
@@ -60,20 +64,14 @@ class Training:
     prepared: Prepared
     fit: Fit
     inference: Inference
-    scheme: Scheme
-    folds: list[Ranking]
-    pooled: Ranking | None
+    splits: Splits
+    segments: list[str]
+    timeline: Timeline | None
+    held_out: HeldOut | None
+    optimism: Bootstrap | None
     trial: Trial
     threshold: float | str | None
     importance: list[Importance] | None
-
-    @cached_property
-    def auc_error(self) -> AucError:
-        """How sure the validated AUC is."""
-        trial = self.trial
-        if self.pooled is None or trial.held_out is None:
-            return AucError(math.nan)
-        return AucError.of(self.pooled, trial.held_out, trial.outcomes, trial.weights, trial.groups)
 
 
 def assemble(training: Training, default_threshold: float, started: float) -> Model:
@@ -81,7 +79,7 @@ def assemble(training: Training, default_threshold: float, started: float) -> Mo
     covariance = training.inference.covariance
     trial = training.trial
     if trial.groups is not None:
-        trial = trial.thinned(trial_chances(training.selection, training.counts), 0)
+        trial = trial.thinned(trial_chances(training.selection.signature, training.counts), 0)
     model = Model(_record(training), Details(lambda: report, lambda: covariance), default_threshold, trial)
     report: Report = _report(training, model)
     report["fit"]["seconds"] = time.perf_counter() - started
@@ -90,13 +88,16 @@ def assemble(training: Training, default_threshold: float, started: float) -> Mo
 
 def _record(training: Training) -> ModelRecord:
     schema, problem, rule = training.prepared.schema, training.prepared.problem, training.threshold
-    theta, means = training.fit.theta.tolist(), term_means(problem).tolist()
-    area, error = training.pooled and figure(training.pooled.auc[0]), figure(training.auc_error.std_error)
+    theta, means = training.fit.theta.tolist(), problem.term_means.tolist()
+    held_out, optimism = training.held_out, training.optimism
+    area, error = map(figure, held_out.clustering.auc(held_out.pooled)) if held_out else (None, None)
+    if optimism and (corrected_area := optimism["figures"]["auc"]["corrected"]) is not None:
+        area = min(max(corrected_area, 0.0), 1.0)
     inherited = training.recipe.options.inherits_threshold and not isinstance(rule, str)
     return ModelRecord(
         target=training.outcome.name,
         classes=training.outcome.classes,
-        threshold=tune(training.pooled, rule) if isinstance(rule, str) and training.pooled else rule,
+        threshold=tune(held_out.pooled, rule) if isinstance(rule, str) and held_out else rule,
         threshold_policy=rule if isinstance(rule, str) else None,
         features=list(_with_nullable(training)),
         terms=schema.terms,
@@ -114,7 +115,7 @@ def _record(training: Training) -> ModelRecord:
 def _with_nullable(training: Training) -> Iterator[Feature]:
     chosen, live = training.selection.nullable, training.recipe.live
     before = {loose(old.name) for old in (live.record.features if live else ()) if old.used is True and old.nullable}
-    before |= set(map(loose, training.counts.dropped_gaps))
+    before |= set(map(loose, training.counts.dropped.gaps))
     for feature in training.prepared.schema.features:
         if isinstance(feature, UnusedFeature):
             yield feature
@@ -125,26 +126,20 @@ def _with_nullable(training: Training) -> Iterator[Feature]:
 
 
 def _report(training: Training, model: Model) -> Report:
-    schema, fit, counts = training.prepared.schema, training.fit, training.counts
-    sample = gather(training.data, np.full(2, _SAMPLED_ROWS / counts.rows))
+    schema, fit, counts, held_out = training.prepared.schema, training.fit, training.counts, training.held_out
+    sample = report_sample(training.data, counts)
     block = encode(model.encoder, sample)
     probabilities, rows = model.scorer.probabilities(block.design), float(counts.copies.sum())
-    validation: Validation = {"scheme": training.scheme}
-    if training.pooled is None:
-        decisions = (probabilities > model.threshold) * 2 + block.outcomes.astype(np.intp)
-        cleared, missed, false_alarms, caught = np.bincount(decisions, block.weights, 4).tolist()
-        confusion = Confusion(caught, false_alarms, missed, cleared)
-    else:
-        confusion = out_of_fold_confusion(training.folds, model.record.threshold_policy or model.threshold)
-        binned = not training.data.in_memory
-        measured = quality(training.pooled, model.threshold, confusion, training.auc_error, binned=binned)
-        validation = {**validation, **measured}
+    validation = _validation(training, model)
+    confusion = _confusion(validation, probabilities > model.threshold, block)
     table = coefficient_table(
         schema, fit, training.inference.covariance, _ranges(training), training.inference.clusters
     )
     described = fit_report(training.recipe.options, training.prepared, fit, training.inference, counts)
-    described["dropped_rows"] = max(training.table.height - counts.rows, 0)  # a proportion makes two rows
     effects = _effects(training, model, sample)
+    by_feature, marginal = effects.of_features(), None
+    if training.recipe.options.marginal_effects:
+        marginal = marginal_effects(model, by_feature, training.data, training.inference.clusters)
     suspicious = (described["pseudo_r2"] or 0) > _SUSPICIOUS_PSEUDO_R2
     return {
         "target": model.record.target,
@@ -158,9 +153,15 @@ def _report(training: Training, model: Model) -> Report:
         "held_because": None,
         "features": [describe_feature(feature) for feature in model.record.features],
         "coefficients": with_basis_marked(schema, table),
-        "effects": effects.of_features(),
+        "effects": by_feature,
         "interactions": list(effects.of_pairs()),
+        "marginal_effects": marginal,
         "scorecard": model.record.points and scorecard(model, model.record.points, training.data),
+        "data": {
+            "rows": training.table.height,
+            "columns": len(training.table.names),
+            "fingerprint": training.fingerprint,
+        },
         "fit": described,
         "validation": validation,
         "importance": training.importance,
@@ -168,7 +169,8 @@ def _report(training: Training, model: Model) -> Report:
         "profile": profile(schema, sample.rows.numbers, probabilities, block, rows),
         "warnings": [
             *(checks.giveaways(model, _both_classes(training)) if suspicious else ()),
-            *checks.worse_than_constant(validation),
+            *checks.worse_than_constant(validation, has_features=bool(schema.fitted)),
+            *small_segments(validation),
             *checks.separation(schema, fit),
             *checks.extreme_values(schema, fit),
             *cells.gap_codes(training.selection, training.summary, sample),
@@ -178,30 +180,60 @@ def _report(training: Training, model: Model) -> Report:
             *checks.bent_lines(schema, fit, block, probabilities, sample.groups),
             *checks.few_events(counts, described["degrees_of_freedom"] or 0),
             *checks.few_groups(training.inference.clusters),
-            *checks.threshold_goal(model.record.threshold_policy, training.pooled, confusion),
+            *checks.threshold_goal(model.record.threshold_policy, held_out.pooled if held_out else None, confusion),
             *checks.rare_class(model, confusion),
             *_run_warnings(training),
             *checks.filled_gaps(schema, training.data),
-            *checks.selection_warnings(training.selection, training.summary, sample),
+            *checks.selection_warnings(training.selection, training.summary, sample, training.recipe.options.time),
         ],
     }
 
 
-def _effects(training: Training, model: Model, sample: Examples) -> Effects:
-    schema, inference, rows = model.schema, training.inference, training.counts.rows
-    if len(sample.outcomes) < (affordable := min(_CELLS_FOR_QUANTILES / max(len(schema.numbers), 1), rows)):
-        sample = gather(training.data, np.full(2, affordable / rows))
+def _validation(training: Training, model: Model) -> Validation:
+    validation: Validation = {"scheme": training.splits.scheme}
+    if training.held_out is None:
+        return validation
+    rule, timeline = model.record.threshold_policy or model.threshold, training.timeline
+    validation = {**validation, **training.held_out.measures(rule, model.threshold, training.segments, timeline)}
+    if timeline is not None and training.splits.scheme == "time":
+        validation["splits"] = [timeline.moment(fold.begins or 0.0) for fold in training.splits.folds]
+    return corrected(validation, training.optimism) if training.optimism else validation
+
+
+def _confusion(validation: Validation, labels: Mask, sample: Block) -> Confusion:
+    """Take the held-out decisions or, without any, those on a sample of the training rows."""
+    if "confusion" in validation:
+        return Confusion(**validation["confusion"])
+    cleared, missed, false_alarms, caught = np.bincount(
+        labels * 2 + sample.outcomes.astype(np.intp), sample.weights, 4
+    ).tolist()
+    return Confusion(caught, false_alarms, missed, cleared)
+
+
+def report_sample(data: Pieces[Examples], counts: Tally) -> Examples:
+    """Draw the few thousand rows that the profile and the checks need."""
+    return gather(data, np.full(2, _SAMPLED_ROWS / counts.rows))
+
+
+def feature_quantiles(schema: Schema, data: Pieces[Examples], counts: Tally, sample: Examples) -> dict[str, Array]:
+    """Give each number's quantiles, from more rows than the sample's where that is cheap."""
+    if len(sample.outcomes) < (affordable := min(_CELLS_FOR_QUANTILES / max(len(schema.numbers), 1), counts.rows)):
+        sample = gather(data, np.full(2, affordable / counts.rows))
     table = quantiles(sample.rows.numbers, sample.weights, SHARES)
     ends = np.array([[feature.minimum, feature.maximum] for feature in schema.numbers]).reshape(-1, 2).T
     table = np.where(np.isnan(table), ends[0], table)
     table[[0, -1]] = ends
-    wishes = training.selection.wishes
+    return dict(zip(schema.signature.numbers, table.T, strict=True))
+
+
+def _effects(training: Training, model: Model, sample: Examples) -> Effects:
+    schema, inference, wishes = model.schema, training.inference, training.selection.wishes
     return Effects(
         schema,
         model.theta,
         model.means,
         inference.covariance,
-        quantiles=dict(zip(schema.signature.numbers, table.T, strict=True)),
+        quantiles=feature_quantiles(schema, training.data, training.counts, sample),
         groups=inference.clusters,
         steps=wishes.steps,
         prior=inference.prior,
@@ -238,12 +270,12 @@ def _run_warnings(training: Training) -> Iterator[DataWarning]:
     options, live = training.recipe.options, training.recipe.live
     yield from training.recipe.warnings
     yield from training.table.warnings
-    if (dropped := training.table.height - training.counts.rows) > 0:
+    if dropped := training.counts.dropped.rows:
         target = training.outcome.name
-        weightless = " or a weight of 0" if options.weights is not None else ""
+        weightless = " or a weight of 0" if options.weights or options.trials else ""
         message = f"Dropped {dropped:,} of {training.table.height:,} rows, which have no {quoted(target)}{weightless}."
         yield warning("dropped_rows", message, [target])
-    if training.pooled is not None:
+    if training.held_out is not None:
         return
     if options.validation == "auto":
         yield warning("not_validated", "A class has too few rows or groups for validation, so the quality is unknown.")

@@ -16,11 +16,13 @@ from logitd.features.learning import merge_spellings
 from logitd.features.schema import Schema
 from logitd.features.screening import why_unused
 from logitd.features.summary import Summary
+from logitd.model.measures import Validation
 from logitd.model.model import Model
-from logitd.model.report import CoefficientReport, Validation
+from logitd.model.report import CoefficientReport
 from logitd.regression.blocks import Block
 from logitd.regression.design import Layout
 from logitd.regression.fit import SEPARATION_PENALTY, Fit
+from logitd.tables.spelling import loose
 from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, Tally, gap_counts
 from logitd.warning import DataWarning, warning
@@ -36,10 +38,10 @@ _EIGHTHS = 8
 _BENT, _BENT_PER_ROW = 22.5, 0.002
 
 
-def worse_than_constant(validation: Validation) -> Iterator[DataWarning]:
+def worse_than_constant(validation: Validation, *, has_features: bool) -> Iterator[DataWarning]:
     """Warn of a model that knowing nothing would beat."""
     loss, baseline = validation.get("log_loss"), validation.get("baseline_log_loss")
-    if loss is not None and baseline is not None and loss > baseline:
+    if loss is not None and baseline is not None and loss > baseline and has_features:
         yield warning(
             "worse_than_constant",
             f"On held-out rows the model is worse than always answering the event rate (log loss {loss:.4g} against "
@@ -74,7 +76,9 @@ def _filling(feature: NumberFeature | CategoryFeature) -> str:
 def extreme_values(schema: Schema, fit: Fit) -> Iterator[DataWarning]:
     """Name the numbers in which a few cells dwarf the rest. Where that makes two terms look alike, refuse."""
     positions = [
-        at for at in fit.problem.dwarfed.tolist() if at <= len(schema.numbers) and schema.numbers[at - 1].plain
+        at
+        for at in fit.problem.dwarfed.tolist()
+        if at <= len(schema.numbers) and schema.numbers[at - 1].plain and at != schema.layout.offset
     ]
     features = [schema.numbers[position - 1] for position in positions]
     if not features:
@@ -154,7 +158,11 @@ def bent_lines(
     schema: Schema, fit: Fit, sample: Block, probabilities: Array, groups: Indices | None
 ) -> Iterator[DataWarning]:
     """Name the numbers whose residuals, by eighths of the rows, stray from a line by far more than chance."""
-    lines = [index for index, own in enumerate(schema.numbers) if own.plain and (own.name,) not in schema.terms_of]
+    lines = [
+        index
+        for index, own in enumerate(schema.numbers)
+        if own.plain and not own.offset and (own.name,) not in schema.terms_of
+    ]
     if not lines or fit.separation or fit.problem.is_shrunk:
         return
     values = sample.design.numbers.T[lines]
@@ -218,7 +226,7 @@ def giveaways(model: Model, sample: Block) -> Iterator[DataWarning]:
     """Name each feature that ranks the rows all but perfectly by itself."""
     contributions = model.explainer.contributions(sample.design)
     for name, scores in zip(model.schema.used, contributions.T, strict=False):
-        area = Ranking.of(scores, *sample[1:]).auc[0]
+        area = Ranking.of(scores, sample.outcomes, sample.weights, sample.factors).auc[0]
         if max(area, 1 - area) >= _GIVEAWAY_AUC:
             yield warning(
                 "leakage",
@@ -252,9 +260,13 @@ def threshold_goal(policy: str | None, held_out: Ranking | None, confusion: Conf
         )
 
 
-def selection_warnings(selection: Selection, summary: Summary, sample: Examples) -> list[DataWarning]:
+def selection_warnings(selection: Selection, summary: Summary, sample: Examples, time: str | None) -> list[DataWarning]:
     """Say what was left out, merged or pooled, and which numbers may be codes."""
-    warnings = [warning(feature.reason, why_unused(feature), [feature.name]) for feature in selection.unused]
+    warnings = [
+        warning(feature.reason, why_unused(feature), [feature.name])
+        for feature in selection.unused
+        if time is None or loose(feature.name) != loose(time)
+    ]
     signature, choices = selection.signature, selection.choices
     for name, totals in zip(signature.texts, summary.levels, strict=True):
         merged = merge_spellings(totals, case_sensitive=name in choices.case_sensitive)
@@ -271,7 +283,11 @@ def selection_warnings(selection: Selection, summary: Summary, sample: Examples)
             )
             warnings.append(warning("pooled_levels", message, [name]))
     whole = np.flatnonzero((summary.numbers.low % 1 == 0) & (summary.numbers.high % 1 == 0)).tolist()
-    if codes := [signature.numbers[index] for index in whole if _may_be_codes(sample.rows.numbers[:, index])]:
+    if codes := [
+        signature.numbers[index]
+        for index in whole
+        if signature.numbers[index] != selection.offset and _may_be_codes(sample.rows.numbers[:, index])
+    ]:
         message = (
             f"Treated as numbers, though their few whole values may be codes: {listed(codes)}. "
             "List any that is a code in categorical."

@@ -4,7 +4,8 @@ import numpy as np
 
 from logitd.arrays import Array, Indices, Mask
 from logitd.features.schema import Schema
-from logitd.model.report import CoefficientReport, Correlations, figures
+from logitd.model.measures import figures
+from logitd.model.report import CoefficientReport, Correlations
 from logitd.regression.covariance import variance_inflation
 from logitd.regression.fit import Fit
 from logitd.regression.problem import Problem
@@ -13,11 +14,12 @@ from logitd.regression.significance import correlation_p, critical_value, two_si
 _MOST_CORRELATED_TERMS = 50
 
 
-def term_means(problem: Problem) -> Array:
-    """Return each position's mean over the training rows."""
-    means = problem.means.copy()
-    means[problem.layout.numbers] += problem.centre
-    return means
+def std_errors(covariance: Array | None, means: Array) -> Array:
+    """Return the intercept's and each term's, from a covariance that begins with the mean log-odds."""
+    if covariance is None:
+        return np.full(len(means), np.nan)
+    to_intercept = np.append(1, -means[1:])
+    return np.sqrt(np.maximum(np.append(to_intercept @ covariance @ to_intercept, covariance.diagonal()[1:]), 0))
 
 
 def coefficient_table(
@@ -25,10 +27,7 @@ def coefficient_table(
 ) -> list[CoefficientReport]:
     """Describe the intercept and each term that was not dropped. `ranges` has each position's highest less lowest."""
     order = np.append(0, schema.layout.order)
-    errors = np.full(len(order), np.nan)
-    if covariance is not None:
-        to_intercept = np.append(1, -term_means(fit.problem)[order[1:]])
-        errors = np.sqrt(np.maximum(np.append(to_intercept @ covariance @ to_intercept, covariance.diagonal()[1:]), 0))
+    errors = std_errors(covariance, fit.problem.term_means[order])
     free = np.zeros(schema.layout.size, dtype=bool)
     free[fit.objective.free] = True
     kept = np.flatnonzero(free[order])
@@ -38,7 +37,9 @@ def coefficient_table(
     impacts = np.append(np.nan, (estimates * ranges[positions])[1:])
     inflation, compared = np.full(len(positions), np.nan), np.flatnonzero(~_piecewise(schema, positions))[1:]
     inflation[compared] = variance_inflation(fit.problem, positions[compared])
-    return _describe([names[index] for index in kept.tolist()], estimates, errors[kept], impacts, inflation, groups)
+    return describe_terms(
+        [names[index] for index in kept.tolist()], estimates, errors[kept], impacts, inflation, groups
+    )
 
 
 def _piecewise(schema: Schema, positions: Indices) -> Mask:
@@ -46,9 +47,10 @@ def _piecewise(schema: Schema, positions: Indices) -> Mask:
     return (schema.encoded_width < positions) & (positions <= schema.width)
 
 
-def _describe(
+def describe_terms(
     names: list[str], estimates: Array, errors: Array, impacts: Array, vifs: Array, groups: int | None
 ) -> list[CoefficientReport]:
+    """Give each term its test, its interval and its odds ratio."""
     with np.errstate(all="ignore"):
         reach = critical_value(groups) * errors
         z, low, high = estimates / errors, estimates - reach, estimates + reach
@@ -74,7 +76,7 @@ def _describe(
 
 def correlations(schema: Schema, problem: Problem, rows: float) -> Correlations:
     """Correlate the terms: all of them, or the 50 with the strongest ties to another feature."""
-    order = schema.layout.order
+    order = schema.layout.fitted
     positions: Indices = order[problem.varying[order] & ~_piecewise(schema, order)]
     spreads = problem.spreads[positions]
     r = np.clip(problem.covariance.take(positions, 0).take(positions, 1) / spreads / spreads[:, None], -1, 1)

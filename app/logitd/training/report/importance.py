@@ -1,35 +1,37 @@
 """What each feature is worth: the fit and the validation without it."""
 
-from logitd.evaluation.policies import out_of_fold_confusion
+from typing import Any
+
 from logitd.evaluation.quality import decisions
 from logitd.evaluation.ranking import Ranking
-from logitd.model.report import Figure, Importance, figure
+from logitd.model.measures import figure
+from logitd.model.report import Importance
 from logitd.parallel import map_fits
 from logitd.regression.estimator import Estimator
 from logitd.regression.fit import Fit
 from logitd.regression.significance import chi_square_p
 from logitd.training.preparing import Prepared
-from logitd.training.validation import without
+from logitd.training.validation import HeldOut, without
 
 
 def importance(
     prepared: Prepared,
     estimator: Estimator,
     fit: Fit,
-    rankings: list[list[Ranking]],
+    held_out: HeldOut | None,
     threshold: float | str,
     *,
     test: bool,
 ) -> list[Importance]:
     """Compare the model with each that lacks one feature, the greatest loss of likelihood first."""
-    features = list(prepared.schema.used)
-    held_out = [_measures(folds, threshold) for folds in rankings] or [[None] * 4] * (len(features) + 1)
+    features = list(prepared.schema.fitted)
+    whole, *without_each = _measures(held_out, threshold) if held_out else [[None] * 4] * (len(features) + 1)
 
     def compare(index: int) -> Importance:
         reduced = without(features[index], prepared, estimator, fit)
         ratio = 2 * (fit.log_likelihood - reduced.log_likelihood)
         freedom = len(reduced.aliased) - len(fit.aliased)
-        pairs = zip(held_out[index + 1], held_out[0], strict=True)
+        pairs = zip(without_each[index], whole, strict=True)
         accuracy, precision, recall, auc = (None if new is None or old is None else new - old for new, old in pairs)
         return {
             "feature": features[index],
@@ -46,6 +48,12 @@ def importance(
     return sorted(compared, key=lambda entry: -(entry["likelihood_ratio"] or 0.0))
 
 
-def _measures(folds: list[Ranking], threshold: float | str) -> list[Figure]:
-    decided = decisions(out_of_fold_confusion(folds, threshold))
-    return [decided["accuracy"], decided["precision"], decided["recall"], figure(Ranking.pooled(folds).auc[0])]
+def _measures(held_out: HeldOut, threshold: float | str) -> list[list[Any]]:
+    """Measure the whole model, and then each that lacks a feature."""
+    measures = []
+    for folds in ([fold.whole for fold in held_out.folds], *held_out.reduced):
+        decided = decisions(held_out.confusion(threshold, folds))
+        measures.append(
+            [decided["accuracy"], decided["precision"], decided["recall"], figure(Ranking.pooled(folds).auc[0])]
+        )
+    return measures

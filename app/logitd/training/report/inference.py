@@ -1,17 +1,19 @@
 """Decides which inference a fit allows, and describes the fit as a whole."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from logitd.arrays import Array
 from logitd.errors import InvalidOptionError
-from logitd.model.report import FitReport, count, figure
+from logitd.model.measures import count, figure
+from logitd.model.report import FitReport
 from logitd.options import TrainOptions
 from logitd.regression.covariance import cluster_meat, covariance_of, effective_coefficients, row_meat
-from logitd.regression.fit import Fit
+from logitd.regression.fit import Fit, maximum_likelihood
+from logitd.regression.objective import Penalty
 from logitd.regression.significance import chi_square_p, critical_value, group_count
 from logitd.training.examples import Examples, Pieces, Tally, encode, gather
 from logitd.training.preparing import Prepared
@@ -70,6 +72,10 @@ def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Infer
     """Describe the fit as a whole."""
     problem, penalty, log_likelihood = fit.problem, fit.objective.penalty, fit.log_likelihood
     null = float(counts.weights @ np.log(counts.weights / problem.weight))
+    if problem.layout.offset is not None:  # as in R, the null model keeps the offset
+        null = maximum_likelihood(
+            replace(problem, prior=None, constraints=()), Penalty(), among=np.zeros(0, np.intp)
+        ).log_likelihood
     used, ratio = effective_coefficients(fit), 2 * (log_likelihood - null)
 
     def unless_undefined(name: str, value: float) -> float | None:
@@ -88,6 +94,7 @@ def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Infer
         "iterations": fit.solution.iterations,
         "rows": count(counts.copies.sum()),
         "events": count(counts.copies[1]),
+        "dropped_rows": counts.dropped.rows,
         "aliased": [prepared.schema.by_position[position].name for position in fit.aliased.tolist()],
         "inference": "none"
         if found.covariance is None

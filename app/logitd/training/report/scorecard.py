@@ -12,9 +12,10 @@ from logitd.features.kinds import CategoryFeature, NumberFeature
 from logitd.features.levels import NULL, LevelMatcher
 from logitd.features.schema import Schema
 from logitd.features.terms import Term
+from logitd.model.measures import count
 from logitd.model.model import Model
 from logitd.model.record import Points
-from logitd.model.report import Scorecard, ScorecardFeature, count
+from logitd.model.report import Scorecard, ScorecardFeature
 from logitd.tables.spelling import level_text
 from logitd.training.examples import Examples, Pieces
 
@@ -58,7 +59,7 @@ def _count(schema: Schema, examples: Examples) -> Array:
         feature, gaps = schema.used[term.features[0]], len(term.basis) + 1
         if isinstance(feature, CategoryFeature):
             slots = LevelMatcher(feature).slots(examples.rows.texts[schema.signature.texts.index(feature.name)])[0]
-            bins = np.where(slots == NULL, gaps, _groups(term, feature)[slots])
+            bins = np.where(slots == NULL, gaps, _groups(term, feature)[np.maximum(slots, -1)])
         else:
             values = examples.rows.numbers[:, schema.signature.numbers.index(feature.name)]
             bins = np.where(np.isnan(values), gaps, np.searchsorted(_cuts(term), values, "right"))

@@ -61,6 +61,9 @@ class Draft:
         self.theta = np.zeros(len(self.encoded))
         self.theta[0] = logit(self._weights @ sample.outcomes / self._weights.sum())
         self.log_odds = np.full(len(self._weights), self.theta[0])
+        if (offset := schema.layout.offset) is not None:
+            offsets = sample.design.numbers[:, offset - 1]
+            self.log_odds += offsets - np.average(offsets, weights=self._weights)
         crowding = max(len(schema.used) / 10, 1)
         expected = {kind: own._replace(variance=own.variance / crowding) for kind, own in _HYPERPRIORS.items()}
         self.prior = Prior(expected | {"sheet": _SHEET})

@@ -70,7 +70,7 @@ class _Learner:
         }
         self._numbers = dict(zip(schema.signature.numbers, self._number_axes(), strict=True))
         shaped = {term.features[0] for term in wishes.terms if not term.features[1:] and term.kind != "smooth"}
-        self._free = set(schema.used) - shaped if wishes.is_auto else set()
+        self._free = set(schema.fitted) - shaped if wishes.is_auto else set()
         """The features that are left wholly to the learner."""
         flags = {own.name for own in schema.numbers if own.plain and self._is_flag(own)} - self._asked.keys()
         self._curved = [name for name in self._numbers if name in self._asked or name in self._free - flags]
@@ -89,7 +89,7 @@ class _Learner:
     def _encoded_positions(self) -> Iterator[int]:
         """A curve that holds its own trend takes the place of the plain column; levels are grouped by their effects."""
         schema = self._schema
-        for name, feature in schema.used.items():
+        for name, feature in schema.fitted.items():
             own = schema.own_positions[name]
             if isinstance(feature, NumberFeature):
                 yield from own if feature.plain and name not in self._lineless else own[1:]
@@ -110,7 +110,7 @@ class _Learner:
         most_columns = min(len(draft.theta) + _COLUMNS_FOR_PAIRS, most_coefficients - _COLUMNS_FOR_PAIRS)
         axes = [
             axis
-            for name in self._schema.used
+            for name in self._schema.fitted
             if wishes.most_pairs
             for axis in self._axes_of(name)
             if axis.shares[1:].size

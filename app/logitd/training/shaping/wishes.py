@@ -41,8 +41,8 @@ class Wishes:
 
 
 def read_wishes(options: TrainOptions, signature: Signature) -> Wishes:
-    """Read `terms`, `pairs`, `scorecard`, `points`, `monotone` and `per`."""
-    formula = parse_terms(options.terms, signature.numbers, signature.texts)
+    """Read `terms`, `pairs`, `scorecard`, `points`, `monotone` and `per`. The signature has no offset."""
+    formula = parse_terms([] if options.is_intercept_only else options.terms, signature.numbers, signature.texts)
     terms, dropped = _scorecard_terms(formula, signature) if options.is_scorecard else formula[:2]
     in_terms = {name for term in terms for name in term.features}
     if not formula.is_auto and (idle := sorted(dropped - in_terms)):
@@ -104,5 +104,8 @@ def _check_method(options: TrainOptions, wishes: Wishes) -> None:
     }
     if what and (names := [name for name, given in refused.items() if given]):
         raise InvalidOptionError(f"{names[0]} cannot be used with {what}; leave one of them out.")
+    if options.offset is not None and (options.is_scorecard or options.method in ("fisher", "perceptron")):
+        other = "A scorecard" if options.is_scorecard else f"method={options.method}"
+        raise InvalidOptionError(f"{other} cannot have an offset; leave one of them out.")
     if options.pairs and not wishes.is_auto:
         raise InvalidOptionError("pairs needs terms=auto.")

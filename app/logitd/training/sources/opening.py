@@ -12,8 +12,9 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from logitd.errors import InvalidInputError, StoreError, needing_extra
+from logitd.evaluation.outcomes import Outcome
 from logitd.model.model import Model
-from logitd.options import TrainOptions
+from logitd.options import FitOptions, TrainOptions
 from logitd.parallel import core_count, single_threaded_blas
 from logitd.settings import Settings
 from logitd.tables.read import Reading, inflated, memory_needed, piece_bytes_within
@@ -23,7 +24,6 @@ from logitd.training.examples import Examples, Pieces, Plan, Whole, read_example
 from logitd.training.sources.dataset import Dataset
 from logitd.training.sources.disk import read_into_memory, read_locally
 from logitd.training.sources.inputs import Input, find_inputs
-from logitd.training.target import Outcome
 
 Result = TypeVar("Result")
 _ATTEMPTS = 3
@@ -41,13 +41,14 @@ class Context(NamedTuple):
     """Whether to inherit from `live` even if it predicts another column."""
     fits: bool = True
     """False if the table is only to be described."""
+    kind: type[FitOptions] = TrainOptions
 
 
 class OpenTable:
     """A table in memory, with its options. One that is in pieces overrides what differs."""
 
-    def __init__(self, survey: Survey, options: TrainOptions) -> None:
-        self.survey, self.options = survey, options
+    def __init__(self, survey: Survey, asked: FitOptions) -> None:
+        self.survey, self.asked, self.options = survey, asked, asked.for_training()
 
     def check_options(self, options: TrainOptions) -> None:
         """Refuse what cannot be done where the rows are."""
@@ -78,7 +79,7 @@ def with_table(
     """Work on a table. If a cluster loses rows, the work is done again."""
     is_path, is_file = isinstance(data, str | os.PathLike), hasattr(type(data), "seek")
     is_dask, plain, settings = hasattr(type(data), "to_delayed"), plain_options(given), context.settings
-    reading = Reading.of(options := TrainOptions.parse(plain), settings)
+    reading = Reading.of(options := context.kind.parse(plain), settings)
     opener = _Opener(given, options, context, reading, settings.cluster if cluster is None else cluster, work)
     context.progress("reading", 0.0)
     has_columns_apart = outcomes is not None or any(plain[name] is not given[name] for name in given)
@@ -99,7 +100,7 @@ def with_table(
 @dataclass(frozen=True)
 class _Opener(Generic[Result]):
     given: Mapping[str, Any]
-    options: TrainOptions
+    options: FitOptions
     context: Context
     reading: Reading
     cluster: Any
@@ -110,7 +111,7 @@ class _Opener(Generic[Result]):
             return self.work(table)
 
     def whole(self, data: Any, outcomes: Any = None) -> Result:
-        return self._work_on(OpenTable(*read_submission(data, outcomes, self.given, TrainOptions, self.reading)))
+        return self._work_on(OpenTable(*read_submission(data, outcomes, self.given, self.context.kind, self.reading)))
 
     def files(self, inputs: list[Input]) -> Result:
         budget, first = self.context.settings.memory_budget(), inputs[0]

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from logitd.arrays import Indices
 from logitd.errors import InvalidCellsError, InvalidInputError, quoted
-from logitd.evaluation.outcomes import read_groups
+from logitd.evaluation.outcomes import Outcome, read_groups
 from logitd.features.kinds import UnusedFeature
-from logitd.options import TrainOptions
+from logitd.options import FitOptions, TrainOptions
 from logitd.tables.rows import Text
 from logitd.tables.spelling import loose
 from logitd.training.examples import Examples, Pieces, Plan, Whole, joined, read_examples
@@ -22,7 +22,6 @@ from logitd.training.sources.disk import read_into_memory
 from logitd.training.sources.extents import Piece
 from logitd.training.sources.opening import Context, OpenTable
 from logitd.training.sources.survey import AlignedTable, MergedSurvey, Outline, look_at
-from logitd.training.target import Outcome
 
 # Well past the line between levels and free text, which is at half, since the count of values is an estimate.
 _SURELY_FREE_TEXT = 0.55
@@ -36,14 +35,14 @@ class PiecewiseTable(OpenTable):
 
     survey: MergedSurvey
 
-    def __init__(self, load: Callable[[], Dataset], options: TrainOptions, context: Context, why: str | None) -> None:
+    def __init__(self, load: Callable[[], Dataset], asked: FitOptions, context: Context, why: str | None) -> None:
         """`why` says why the rows stay in pieces. If it is None, they are joined in memory."""
         self._context, self._why = context, why
-        self.check_options(options)
+        self.check_options(options := asked.for_training())
         self._dataset: Dataset | None = load()
         levels = [*options.categorical, *(context.live.schema.signature.texts if context.live else ())]
         look = partial(look_at, frozenset(map(loose, levels)) if context.fits else None)
-        super().__init__(MergedSurvey(self._dataset.each(look)), options)
+        super().__init__(MergedSurvey(self._dataset.each(look)), asked)
 
     def check_options(self, options: TrainOptions) -> None:
         refused = {

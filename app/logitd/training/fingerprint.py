@@ -1,0 +1,58 @@
+"""Checksums of rows' values, which do not depend on a file's format or on where a row is in it."""
+
+import zlib
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logitd.parallel import map_blocks, row_blocks
+from logitd.tables.rows import Rows
+from logitd.tables.spelling import loose
+from logitd.training.examples import Examples, Pieces
+
+Hashes = NDArray[np.uint64]
+_GOLDEN, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+def _mixed(values: Hashes) -> Hashes:
+    for _ in range(2):
+        values = values * _GOLDEN
+        values ^= values >> _HALF
+    return values
+
+
+@lru_cache(maxsize=16)
+def _multipliers(columns: int) -> Hashes:
+    """They are odd, so that a change of any one cell changes the sum."""
+    return _mixed(np.arange(1, columns + 1, dtype=np.uint64)) | np.uint64(1)
+
+
+def row_hashes(rows: Rows) -> Hashes:
+    """Give equal rows equal numbers."""
+    height, width = rows.numbers.shape
+    multipliers = _multipliers(width + len(rows.texts))
+
+    def of_numbers(block: slice) -> Hashes:
+        bits = rows.numbers[block].view(np.uint64)
+        # A small whole number has all its information in the high bits, which a product would lose.
+        folded = bits >> _HALF
+        folded ^= bits
+        return np.asarray(np.einsum("ij,j->i", folded, multipliers[:width]))
+
+    hashes = np.concatenate(list(map_blocks(of_numbers, row_blocks(height, 8 * width))))
+    for text, multiplier in zip(rows.texts, multipliers[width:], strict=True):
+        checksums = [zlib.crc32(loose(value or "").encode(errors="replace")) for value in text.values]
+        hashes += text.per_row(checksums).astype(np.uint64) * multiplier
+    return hashes
+
+
+def fingerprint(data: Pieces[Examples]) -> str:
+    """Add up the rows with their outcomes, each times its weight. It tells tables apart, but can be forged."""
+    return f"{data.total(_checksum) % 2**64:016x}"
+
+
+def _checksum(examples: Examples) -> int:
+    hashes = _mixed(row_hashes(examples.rows) + examples.outcomes.astype(np.uint64))
+    weights = np.ones(len(hashes)) if examples.weights is None else examples.weights
+    return int(hashes @ np.rint(weights * 1001).astype(np.uint64))
