@@ -8,6 +8,7 @@ import traceback
 
 from benchmarks import (
     accuracy,
+    bootstrap,
     curves,
     fitting,
     footprint,
@@ -34,6 +35,7 @@ SUBJECTS: dict[str, Subject] = {
     "tuning": tuning.compare,
     "accuracy": accuracy.compare,
     "curves": curves.compare,
+    "bootstrap": bootstrap.compare,
     "growth": growth.compare,
     "training": training.compare,
     "production": production.compare,

@@ -17,7 +17,7 @@ from benchmarks.data import column_names, correlated
 from benchmarks.harness import Figures, Run, in_turns, require_close, timed
 from benchmarks.report import figure, verdict
 from benchmarks.servers import logitd_command, serving
-from logitd.exchange.export import MEDIA_TYPES, export
+from logitd.exchange.export import export
 
 COLUMNS = 20
 # Ten times, with room for sorting and for leaving the processor's cache.
@@ -36,8 +36,13 @@ def compare(run: Run) -> Iterator[Figures]:
             ("Train with importance", 5_000, "rows", partial(_train, seed, importance=True)),
             ("Train by Firth's method", 10_000, "rows", partial(_train, seed, method="firth", validation="none")),
             ("Train with 5 splines", 20_000, "rows", partial(_train, seed, terms=splines, validation="none")),
+            ("Train by time and segment", 20_000, "rows", partial(_dated, seed, time="day", by="branch")),
+            ("Train on counts, with an offset", 20_000, "rows", partial(_dated, seed, trials="n", offset="x1")),
+            ("Train with 20 resamples", 20_000, "rows", partial(_train, seed, validation="bootstrap", resamples=20)),
+            ("Train with marginal effects", 20_000, "rows", partial(_train, seed, marginal_effects=True)),
+            ("Recalibrate", 20_000, "rows", partial(_recalibrate, seed)),
             ("Train from Excel", 2_000, "rows", partial(_excel, seed, Path(store))),
-            *((f"Export as {form}", 50, "features", partial(_export, seed, form)) for form in MEDIA_TYPES),
+            *((f"Export as {form}", 50, "features", partial(_export, seed, form)) for form in ("json", "onnx", "sql")),
             ("GET the report", 50, "features", partial(_report, seed, server)),
             ("GET the versions", 20, "versions", partial(_versions, seed, server)),
         ]
@@ -86,6 +91,21 @@ def _train(seed: int, rows: int, **options: Any) -> _Work:
 def _frame(seed: int, rows: int, columns: int) -> pl.DataFrame:
     features, outcomes = correlated(rows, columns, seed)
     return pl.DataFrame(features, schema=column_names(columns), orient="row").with_columns(y=outcomes.astype(int))
+
+
+def _dated(seed: int, rows: int, **options: Any) -> _Work:
+    row = pl.int_range(rows)
+    day = (pl.date(2024, 1, 1) + pl.duration(days=row % 730)).dt.strftime("%d/%m/%Y")
+    table = _frame(seed, rows, COLUMNS).with_columns(
+        day=day, branch=row % 12, n=1, x1=pl.col("x1") / pl.col("x1").max()
+    )
+    return _checked_fit(partial(logitd.train, table, target="y", **options), rows)
+
+
+def _recalibrate(seed: int, rows: int) -> _Work:
+    features, outcomes = correlated(rows, COLUMNS, seed)
+    model = logitd.train(features[:5000], outcomes[:5000], validation="none")
+    return _checked_fit(partial(logitd.recalibrate, model, features, outcomes, slope=True), rows)
 
 
 def _excel(seed: int, folder: Path, rows: int) -> _Work:

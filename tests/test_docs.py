@@ -39,6 +39,7 @@ set -euo pipefail
 pip() {{ [ "$*" = "install uv" ]; }}
 uv() {{ [ "$1" = run ]; shift; "$@"; }}
 logitd() {{ {shlex.quote(sys.executable)} -m logitd "$@"; }}
+python() {{ {shlex.quote(sys.executable)} "$@"; }}
 curl() {{ command curl --disable --silent --show-error --fail --noproxy '*' "$@"; echo; }}
 """
 
@@ -105,7 +106,7 @@ def test_the_examples_of_the_readme_and_the_api_run(clone):
     clone.shell(admin + "".join(code for language, code in blocks(API.read_text()) if language == "sh"))
 
 
-@pytest.mark.parametrize("page", ["curves"])
+@pytest.mark.parametrize("page", ["curves", "guide-credit", "guide-clinical"])
 def test_the_commands_of_a_guide_run(tmp_path, page):
     Clone(tmp_path).shell(
         "".join(code for language, code in blocks((DOCS / f"{page}.md").read_text()) if language == "sh")

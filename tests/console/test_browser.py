@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+import logitd
 from tests.support.data import draw, features, loans
 from tests.support.http import Endpoint, ok, to_csv
 from tests.support.server import PATIENCE, TOKEN, Server, environment, run_logitd
@@ -94,7 +95,7 @@ def test_from_an_empty_store_to_a_rollback_by_keyboard(page, tmp_path, column, l
         expect(chart(page, "Odds ratios")).to_contain_text(f"{column}[{level}]")
         validation = ok(model.get("report"))["validation"]
         expect(figure(page, "AUC")).to_contain_text(f"{validation['auc']:.3f}")
-        expect(page.locator(".chart .plot-container")).to_have_count(7)
+        expect(page.locator(".chart .plot-container")).to_have_count(8)
         assert page.locator("main img").count() == 0
 
         enter(page, link(page, "Threshold"))
@@ -173,8 +174,25 @@ def test_the_report_opens_from_a_file(page, server, endpoint, tmp_path):
     expect(figure(page, "AUC")).to_contain_text(f"{report['validation']['auc']:.3f}")
     expect(chart(page, "Decision boundary")).to_contain_text("income")
     expect(chart(page, "Odds ratios")).to_contain_text(name)
-    expect(page.locator(".chart .plot-container")).to_have_count(8)
+    expect(page.locator(".chart .plot-container")).to_have_count(9)
     assert page.locator("img").count() == 0
+
+
+def test_the_offline_report_has_what_a_reviewer_needs(page, tmp_path):
+    table = loans(1500).assign(year=np.arange(1500) // 250 + 2020)
+    model = logitd.train(table, target="defaulted", time="year", by="region", marginal_effects=True, l2=3)
+    logitd.save(model, store=tmp_path)
+    assert run_logitd("report", "--store", tmp_path, "-o", tmp_path / "report.html").returncode == 0
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(figure(page, "Fingerprint")).to_contain_text(model.report["data"]["fingerprint"])
+    expect(labelled(page, "Recipe")).to_contain_text("l23")
+    expect(labelled(page, "Periods").locator("tbody tr")).to_have_count(5)
+    expect(labelled(page, "Segments of region")).to_contain_text(
+        f"{model.report['validation']['segments'][0]['auc']:.3f}"
+    )
+    for title in ("Effects", "Marginal effects"):
+        expect(labelled(page, title)).to_contain_text("income")
+    expect(chart(page, "Decision curve")).to_contain_text("Act on all")
 
 
 def test_a_bad_cell_is_named_and_its_column_can_be_left_out(page, refusals, server, endpoint):

@@ -23,7 +23,7 @@ def test_the_command_inherits_and_says_so(tmp_path):
     flags = ["--target", "defaulted", "--prevalence", 0.02, "--terms", "spline(age)", "--l2", 1]
     first = json.loads(run_logitd("train", LOANS, "--store", tmp_path, "--json", *flags).stdout)
     printed = run_logitd("train", LOANS, "--store", tmp_path).stdout
-    assert "Inherited from the live version: terms=spline(age) prevalence=0.02 l2=1" in printed
+    assert "Inherited from the live version: prevalence=0.02 terms=spline(age) l2=1" in printed
     model = logitd.load(store=tmp_path)
     assert (model.report["version"], by_term(model.report)) == (2, approx(by_term(first)))
     assert model.predict_proba(LOANS).mean() == approx(0.025, abs=0.001)

@@ -10,7 +10,7 @@ from pathlib import Path
 from logitd.model.report import Report
 
 STATIC = Path(__file__).with_name("static")
-_REPORT_SCRIPTS = ("dom.js", "charts.js", "terms.js", "curves.js", "report.js")
+_REPORT_SCRIPTS = ("dom.js", "charts.js", *(f"report/{name}.js" for name in ("terms", "curves", "review", "sections")))
 _IMPORT_OR_EXPORT = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 
 

@@ -14,6 +14,7 @@ from logitd.training.fingerprint import row_hashes
 FOLDS = 5
 _FEWEST_IN_THE_PAST = 5
 _MOST_MARKS = 4096
+_REPEATS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +73,17 @@ def deal(seed: int, examples: Examples) -> FoldedExamples:
 
 
 def _deal_copies(examples: Examples, random: np.random.Generator) -> FoldedExamples:
-    """Deal each copy, in an order that depends on the values alone: a table of counts gets its expansion's folds."""
-    order = np.argsort(row_hashes(examples.rows))
-    order = order[np.argsort(examples.outcomes[order] == 1, kind="stable")]
+    """Deal each copy, so that a table of counts gets its expansion's folds.
+
+    Where rows repeat several times, their order is taken from their values, since counting them loses it. Elsewhere
+    it is the table's, so that models with other features share their folds.
+    """
+    hashes, count = row_hashes(examples.rows), len(examples.outcomes)
+    order = np.arange(count)
+    if _REPEATS * np.count_nonzero(np.diff(np.sort(hashes))) < (
+        count if examples.copies is None else examples.copies.sum()
+    ):
+        order = np.lexsort([hashes, examples.outcomes])
     if examples.copies is not None:
         order = np.repeat(order, examples.copies[order].astype(np.intp))
     dealt, folds = _in_turn(examples.outcomes[order] == 1, random), np.empty(len(examples.outcomes), np.intp)

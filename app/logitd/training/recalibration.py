@@ -26,7 +26,7 @@ from logitd.model.scorer import Scorer
 from logitd.options import RecalibrateOptions, TrainOptions
 from logitd.regression.estimator import Grid
 from logitd.tables.rows import Rows
-from logitd.tables.spelling import find_names, require_names
+from logitd.tables.spelling import find_names, loose, require_names
 from logitd.tables.table import Survey, absent
 from logitd.training.columns import columns_set_aside, plan_without_features, summarise_examples
 from logitd.training.examples import Examples, Pieces, Plan, Tally, encode
@@ -162,12 +162,12 @@ def _moved(source: Model, line: Model, seen: NumberSummary) -> ModelRecord:
 
 def _widened(feature: Feature, ranges: dict[str, tuple[float, float]]) -> Feature:
     """The new population's values are no longer out of range."""
-    if not isinstance(feature, NumberFeature) or feature.minimum is None or feature.maximum is None:
+    if not isinstance(feature, NumberFeature):
         return feature
-    low, high = ranges[feature.name]
-    return feature.model_copy(
-        update={"minimum": float(np.fmin(feature.minimum, low)), "maximum": float(np.fmax(feature.maximum, high))}
-    )
+    ends = np.array([*ranges[feature.name], feature.minimum, feature.maximum], dtype=float)
+    if not len(ends := ends[np.isfinite(ends)]):
+        return feature
+    return feature.model_copy(update={"minimum": float(ends.min()), "maximum": float(ends.max())})
 
 
 def _covariance(source: Model, line: Model) -> Array | None:
@@ -193,10 +193,11 @@ def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], co
         for feature, codes in zip(schema.categories, block.design.codes, strict=True)
     }
     recipe = DEFAULTS | (before.get("recipe") or recovered_recipe(source)) | {"threshold": found["recipe"]["threshold"]}
+    stepped = {loose(entry.rpartition(":")[0]) for entry in recipe["per"]}
     steps = {
         own["feature"]: float(own["contrast"]["to"]) - float(own["contrast"]["from"])
         for own in before["effects"]
-        if f"{own['feature']}:" in ",".join(recipe["per"]) and own["feature"] in schema.signature.numbers
+        if loose(own["feature"]) in stepped
     }
     quantiles = feature_quantiles(schema, data, counts, sample)
     effects = Effects(schema, model.theta, model.means, model.details.covariance(), quantiles, groups, steps)

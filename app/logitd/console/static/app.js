@@ -3,7 +3,7 @@ import { call, modelPath, signInFromLink } from "./api.js";
 import { badge, h } from "./dom.js";
 import { into } from "./forms.js";
 import { modelsPage, pageOf, versionsPage } from "./models.js";
-import { reportSections } from "./report.js";
+import { reportSections } from "./report/sections.js";
 import { thresholdPage } from "./threshold.js";
 import { trainPage } from "./train.js";
 import { tryPage } from "./try.js";

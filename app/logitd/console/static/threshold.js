@@ -1,11 +1,11 @@
 // Choosing a threshold on the held-out rows.
 import { call, modelPath } from "./api.js";
 import { chart, titled, upright } from "./charts.js";
-import { classSizes, decisionsAt, SHARE_AXIS } from "./curves.js";
+import { classSizes, decisionsAt, SHARE_AXIS } from "./report/curves.js";
 import { card, figures, fill, h, muted, number, percent, whole } from "./dom.js";
 import { field, into, submitting } from "./forms.js";
 import { nowLive } from "./models.js";
-import { HELD_OUT } from "./report.js";
+import { HELD_OUT } from "./report/sections.js";
 
 const HUNDREDTHS = Array.from({ length: 101 }, (_, at) => at / 100);
 const RARE = 0.05;

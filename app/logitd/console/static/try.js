@@ -21,7 +21,7 @@ import {
   whole,
 } from "./dom.js";
 import { dropZone, field, into, option, submitting } from "./forms.js";
-import { qualityFigures } from "./report.js";
+import { qualityFigures } from "./report/sections.js";
 
 const CONTRIBUTIONS = 12;
 

@@ -1,6 +1,6 @@
 // The report's curves, all on held-out rows.
-import { chart, guide, titled } from "./charts.js";
-import { card, fixed, h, number } from "./dom.js";
+import { chart, guide, titled } from "../charts.js";
+import { between, card, fixed, h, number } from "../dom.js";
 
 export const SHARE_AXIS = { range: [-0.02, 1.02], tickformat: ".0%" };
 
@@ -51,6 +51,8 @@ export function curves(validation) {
   const { roc, precision_recall: pr, calibration, lift } = validation;
   const { rate } = classSizes(validation);
   const top = ceiling([...calibration.predicted, ...calibration.observed]);
+  const estimate = (key) =>
+    fixed(calibration[key]) + (calibration[`${key}_ci`] ? ` (${between(calibration[`${key}_ci`], fixed)})` : "");
   const descriptions = [
     {
       title: "ROC curve",
@@ -70,7 +72,7 @@ export function curves(validation) {
     },
     {
       title: "Calibration",
-      about: `Slope ${fixed(calibration.slope)} and intercept ${fixed(calibration.intercept)}; the ideal is 1 and 0.`,
+      about: `Slope ${estimate("slope")} and intercept ${estimate("intercept")}; the ideal is 1 and 0.`,
       x: ["Predicted", calibration.predicted, sharesUpTo(top)],
       y: ["Observed", calibration.observed, sharesUpTo(top)],
       chance: [0, 0, top, top],

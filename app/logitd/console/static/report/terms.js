@@ -11,8 +11,8 @@ import {
   titled,
   upright,
   wrapped,
-} from "./charts.js";
-import { between, card, h, muted, number, outcomeOf, padded, pValue, table } from "./dom.js";
+} from "../charts.js";
+import { between, card, h, muted, number, outcomeOf, padded, pValue, table } from "../dom.js";
 
 const FOREST_ROWS = 20;
 const CURVES = 12;
@@ -139,6 +139,19 @@ export function coefficients(report) {
     table("Coefficients", COEFFICIENT_COLUMNS, report.coefficients),
     references.length > 0 && muted(`References: ${references.join("; ")}.`),
   );
+}
+
+export function contrasts({ effects }) {
+  if (!effects.length) return null;
+  const end = (value) => (typeof value === "number" ? number(value, 4) : value);
+  const columns = [
+    ["Feature", (effect) => effect.feature],
+    ["Change", ({ contrast }) => `${end(contrast.from)} to ${end(contrast.to)}`],
+    ["Odds ratio", ({ contrast }) => padded(contrast.odds_ratio), true],
+    ["95% interval", ({ contrast }) => between(contrast.ci, padded), true],
+    ["p", (effect) => pValue(effect.p_value), true],
+  ];
+  return card("Effects", "Each feature with all its own terms, and their joint test.", table("Effects", columns, effects));
 }
 
 export function importance(report) {

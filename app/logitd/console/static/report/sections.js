@@ -14,15 +14,23 @@ import {
   percent,
   warnings,
   whole,
-} from "./dom.js";
-import { boundary, coefficients, correlations, effectCurves, importance, oddsRatios } from "./terms.js";
+} from "../dom.js";
+import { decisionCurve, marginalEffects, optimism, periods, provenance, segments } from "./review.js";
+import { boundary, coefficients, contrasts, correlations, effectCurves, importance, oddsRatios } from "./terms.js";
 
-export const HELD_OUT = { cv: "out of fold, over five folds", holdout: "on a holdout of 20%" };
+export const HELD_OUT = {
+  cv: "out of fold, over five folds",
+  holdout: "on a holdout of 20%",
+  time: "on later rows than those that were fitted",
+  bootstrap: "with the bootstrap's correction, and for labels and curves out of fold",
+};
 
 export const qualityFigures = (quality) =>
   figures([
     ["AUC", fixed(quality.auc), quality.auc_ci && between(quality.auc_ci, fixed)],
     ["Log loss", fixed(quality.log_loss)],
+    ["Brier", fixed(quality.brier)],
+    ["KS", fixed(quality.ks)],
     ["Accuracy", percent(quality.accuracy), `at ${number(quality.threshold)}`],
     ["Precision", percent(quality.precision), `at ${number(quality.threshold)}`],
     ["Recall", percent(quality.recall), `at ${number(quality.threshold)}`],
@@ -82,9 +90,16 @@ export function reportSections(report) {
     oddsRatios(report),
     boundary(report),
     report.validation.scheme !== "none" && curves(report.validation),
+    optimism(report.validation),
+    periods(report.validation),
+    segments(report.validation),
+    decisionCurve(report.validation),
+    contrasts(report),
+    marginalEffects(report),
     h("div.pair", {}, importance(report), correlations(report)),
     coefficients(report),
     fitCard(report),
+    provenance(report),
   ];
 }
 
