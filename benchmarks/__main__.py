@@ -21,8 +21,10 @@ from benchmarks import (
     scoring,
     streaming,
     tables,
+    text,
     training,
     tuning,
+    wide,
 )
 from benchmarks.harness import BenchmarkError, Run, Subject
 
@@ -35,6 +37,8 @@ SUBJECTS: dict[str, Subject] = {
     "tuning": tuning.compare,
     "accuracy": accuracy.compare,
     "curves": curves.compare,
+    "wide": wide.compare,
+    "text": text.compare,
     "bootstrap": bootstrap.compare,
     "growth": growth.compare,
     "training": training.compare,

@@ -16,7 +16,7 @@ import logitd
 from benchmarks.data import correlated, mean_loss
 from benchmarks.harness import FLOOR, OURS, Comparison, Lead, Over, Run, in_turns, require_close, timed, within
 from logitd.arrays import Array
-from logitd.training.folds import _in_turn
+from logitd.training.validation.folds import _in_turn
 
 _PENALTIES = 25
 _SAME_OBJECTIVE = 1e-6

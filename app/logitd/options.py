@@ -219,6 +219,8 @@ class ReadOptions(Options):
     """Whether the first line is the header (true) or data (false)."""
     skip_lines: Annotated[list[Annotated[int, Field(ge=1, lt=2**62)]], BeforeValidator(_lines)] = []
     """Lines to drop, as an editor numbers them: a row of units or totals, or a range such as 2-5."""
+    first_index: Annotated[int, BeforeValidator(_no_switch), Field(ge=0, le=1)] | None = None
+    """What a LIBSVM file calls its first column: 0 or 1."""
 
 
 class VersionOptions(Options):
@@ -261,7 +263,7 @@ class ExportOptions(VersionOptions):
     """The options of exporting."""
 
     format: Literal["json", "onnx", "sql", "csv"] = "json"
-    """json, onnx or sql; or csv for a scorecard's table."""
+    """json, onnx or sql; or csv for a scorecard's table or a wide model's terms."""
     dialect: Literal["postgres", "mysql", "bigquery", "snowflake", "tsql"] = "postgres"
     """The SQL to write: postgres, which SQLite and DuckDB also run, mysql, bigquery, snowflake or tsql."""
 
@@ -405,6 +407,12 @@ class TrainOptions(FitOptions):
     """The features for which scoring accepts a null; by default those with gaps."""
     categorical: Names = []
     """Numeric columns to treat as categories."""
+    text: Names = []
+    """Columns of free text, whose words and word pairs are used."""
+    tags: Names = []
+    """Columns that have a list of labels in each cell."""
+    dates: Names = []
+    """Columns of dates, whose weekday, month and hour are used."""
     case_sensitive: Names = []
     """Categories in which letter case matters."""
     reference: Names = []

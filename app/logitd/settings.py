@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     train_memory: ByteSize | None = Field(None, gt=0)
     cluster: str | None = None
     max_coefficients: PositiveInt = 5000
+    max_vocabulary: PositiveInt = 5_000_000
     max_levels: int = Field(1000, ge=2)
     max_json_depth: int = Field(16, ge=3, le=100)
     max_waiting_jobs: int = Field(16, ge=0)
@@ -65,6 +66,15 @@ class Settings(BaseSettings):
             raise InvalidInputError(
                 f"The model would have {count:,} coefficients, over the limit LOGITD_MAX_COEFFICIENTS of "
                 f"{self.max_coefficients:,}; use fewer columns, levels or terms.",
+                "too_many_coefficients",
+            )
+
+    def check_vocabulary(self, count: int) -> None:
+        """Refuse a wide model that is past the limit."""
+        if count > self.max_vocabulary:
+            raise InvalidInputError(
+                f"The model would have {count:,} words, levels or sparse columns, over the limit LOGITD_MAX_VOCABULARY "
+                f"of {self.max_vocabulary:,}; use fewer columns or rows.",
                 "too_many_coefficients",
             )
 

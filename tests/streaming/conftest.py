@@ -5,7 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.streaming.support")
 
 from tests.streaming.cluster import Cluster  # noqa: E402
-from tests.streaming.support import OPTIONS, clicks, train, write_parts  # noqa: E402
+from tests.streaming.support import OPTIONS, SMALL, clicks, train, write_parts  # noqa: E402
 from tests.support.s3 import aws_variables, make_bucket, moto_server  # noqa: E402
 
 
@@ -58,3 +58,9 @@ def upload_to_s3(s3_port, monkeypatch):
         return url
 
     return upload
+
+
+@pytest.fixture(params=["disk", "cluster"])
+def where(request):
+    """The arguments of `train` that keep the rows out of memory."""
+    return {"memory": SMALL} if request.param == "disk" else {"cluster": request.getfixturevalue("cluster").address}

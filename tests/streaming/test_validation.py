@@ -22,11 +22,6 @@ def files(dated, tmp_path_factory):
     return write_parts(dated.drop("items").iter_slices(1500), tmp_path_factory.mktemp("dated"), "parquet")
 
 
-@pytest.fixture(params=["disk", "cluster"])
-def where(request):
-    return {"memory": SMALL} if request.param == "disk" else {"cluster": request.getfixturevalue("cluster").address}
-
-
 def test_time_segments_offset_and_counts(files, where):
     options = {"successes": "bought", "trials": "visits", "time": "day", "by": "member", "offset": "known"}
     found, expected = train(files, **where, **options), train(files, **options)

@@ -77,3 +77,16 @@ def test_what_cannot_be_recalibrated_is_refused():
         logitd.recalibrate(model, LATER.drop(columns="income"))
     with pytest.raises(InvalidInputError, match="no slope"):
         logitd.recalibrate(model, LATER.assign(defaulted=np.where(LATER.defaulted == "no", "yes", "no")), slope=True)
+
+
+def test_the_models_own_weights_count():
+    table = loans(2000).assign(w=lambda own: np.where(own.defaulted == "no", 3.0, 1.0))
+    model = logitd.train(table, target="defaulted", weights="w", weights_kind="sampling")
+    assert logitd.recalibrate(model, table).report["recalibration"]["intercept"] == pytest.approx(0, abs=1e-6)
+
+
+def test_nothing_stands_in_for_an_offset():
+    model = logitd.train(loans().assign(known=np.linspace(0, 1, 600)), target="defaulted", offset="known")
+    for use in (logitd.recalibrate, logitd.evaluate):
+        with pytest.raises(InvalidInputError, match="every row needs an offset"):
+            use(model, LATER.assign(known=np.where(LATER.index == 3, np.nan, 0.5)))

@@ -79,12 +79,12 @@ def test_aggregated_rows_equal_the_expanded_table(options):
     for key in ("coefficients", "fit", "validation", "effects", "marginal_effects", "threshold"):
         assert_alike(model.report[key], whole.report[key], key)
     assert model.report["data"]["fingerprint"] == whole.report["data"]["fingerprint"]
-    found, expected = logitd.evaluate(model, counts, **options), logitd.evaluate(whole, expanded)
+    found, expected = logitd.evaluate(model, counts), logitd.evaluate(whole, expanded)
     for key in ("auc", "auc_ci", "confusion", "calibration", "net_benefit"):
         assert_alike(found[key], expected[key], key)
 
 
-@pytest.mark.parametrize(("successes", "trials"), [(4, 3), (-1, 3), (1, None)])
+@pytest.mark.parametrize(("successes", "trials"), [(4, 3), (-1, 3), (0.5, 3), (1, None)])
 def test_impossible_counts_are_named(successes, trials):
     rows = [{"dose": dose, "dead": dose, "n": 6} for dose in range(6)] + [{"dose": 9, "dead": successes, "n": trials}]
     with pytest.raises(InvalidInputError, match="row 6"):

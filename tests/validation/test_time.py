@@ -61,6 +61,8 @@ SPELLINGS = [
     "%d %b %Y",
     "%B %d, %Y",
     "%Y%m%d",
+    "%d%m%Y",
+    "%Y-%m-%d 00:00+01:00",
     "%Y-%m-%dT%H:%M:%SZ",
     None,
 ]
@@ -94,6 +96,12 @@ def test_a_cell_that_is_no_date_is_named(cell, message):
     table.loc[5, "day"] = cell
     with pytest.raises(InvalidInputError, match=message):
         validation(table)
+
+
+def test_a_short_year_in_front_is_not_taken_for_a_day():
+    table = months(600)
+    with pytest.raises(InvalidInputError, match="begin with the year"):
+        validation(table.assign(day=table.day.dt.strftime("%y/%m/%d")))
 
 
 def test_evaluate_gives_periods():

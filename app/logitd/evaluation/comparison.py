@@ -101,8 +101,8 @@ def comparison(contest: Contest, new: Model, live: Model, threshold: float) -> C
     labels = probabilities[0] > threshold, probabilities[1] > live.threshold
     aucs, losses = [own.auc[0] for own in rankings], [own.log_loss() for own in rankings]
     validations = [model.details.report()["validation"] for model in (new, live)]
-    used = {loose(name) for name in new.schema.used}
-    without = [name for name in live.schema.used if loose(name) not in used]
+    used = {loose(name) for name in new.schema.in_use}
+    without = [name for name in live.schema.in_use if loose(name) not in used]
     are_validated = all(own.get("auc") and own.get("log_loss") for own in validations)
     if not without and are_validated and were_fitted_to_the_same_rows(new, live):
         # The live version has seen these rows, and its validation has the figures from when it had not.

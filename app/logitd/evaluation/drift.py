@@ -9,7 +9,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from logitd.arrays import Array, Indices
-from logitd.evaluation.profile import bins_of
+from logitd.evaluation.profile import bins_of, sparse_bins
 from logitd.features.kinds import FAR, NumberFeature
 from logitd.features.schema import Schema
 from logitd.model.report import Bins, Profile
@@ -94,8 +94,9 @@ def count_bins(
 ) -> BinCounts:
     """Count rows in the profile's bins."""
     edges = [np.array(bins["edges"]) for bins in _numeric_bins(schema, then)]
+    sparse = () if now.design.sparse is None else sparse_bins(schema, now.design.sparse, then["rows"])
     lows, highs = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    columns = chain(map(bins_of, numbers.T, edges), now.design.codes, [bins_of(probabilities, edges[-1])])
+    columns = chain(map(bins_of, numbers.T, edges), now.design.codes, sparse, [bins_of(probabilities, edges[-1])])
     totals, effects, far, far_cells = [], [], [], []
     for bins, before in zip(columns, _training_shares(schema, then), strict=True):
         totals.append(np.bincount(bins, now.weights, len(before.shares)).astype(float))
@@ -120,25 +121,35 @@ def _training_shares(schema: Schema, then: Profile) -> list[_Shares]:
         _Shares(np.array(own["shares"]), then["sampled_rows"], True) for own in _numeric_bins(schema, then)
     )
     levels = (then.get("levels", {}).get(own.name, [*own.shares, 0.0]) for own in schema.categories)
-    return [*numbers, *(_Shares(np.array(shares), then["rows"]) for shares in levels), score]
+    sparse = (_Shares(np.array(then["sparse"][own.name]), then["sampled_rows"]) for own in schema.sparse)
+    return [*numbers, *(_Shares(np.array(shares), then["rows"]) for shares in levels), *sparse, score]
 
 
 def drift(schema: Schema, then: Profile, now: BinCounts) -> Drift:
     """Compare rows with the profile. Only a shift that is both sizeable and beyond chance counts."""
-    rows, alpha = now.weight**2 / now.sampling, _SIGNIFICANCE / (len(schema.used) + 1)
+    rows, alpha = now.weight**2 / now.sampling, _SIGNIFICANCE / (len(schema.in_use) + 1)
+    expected, names = _training_shares(schema, then), [*schema.signature.used, *(own.name for own in schema.sparse)]
+    for column, feature in enumerate(schema.sparse, start=len(schema.used)):
+        _allow_for_new_terms(expected[column].shares, now.totals[column] / now.weight, then["unseen"][feature.name])
     *found, score = (
         _shift(before._replace(rows=before.rows / repeats), _Shares(totals / totals.sum(), rows / repeats), alpha)
-        for before, totals, repeats in zip(_training_shares(schema, then), now.totals, now.design_effects, strict=True)
+        for before, totals, repeats in zip(expected, now.totals, now.design_effects, strict=True)
     )
     for column, distances in enumerate(now.far):
         share, in_bins = now.far_cells[column] / now.rows, found[column]
         if share >= _MODERATE_FAR_SHARE and (p_value := _chance_of_tail(distances, now.rows, then["rows"])) <= alpha:
             level: Level = "large" if share >= _LARGE_FAR_SHARE else "moderate"
             found[column] = _worse(in_bins, {"psi": in_bins["psi"], "p_value": p_value, "level": level})
-    shifts = dict(zip(schema.signature.used, found, strict=True))
-    drifted = [name for name in schema.used if _SEVERITY[shifts[name]["level"]]]
-    features: list[FeatureShift] = [{"feature": name, **shifts[name]} for name in schema.used]
+    shifts = dict(zip(names, found, strict=True))
+    drifted = [name for name in schema.in_use if _SEVERITY[shifts[name]["level"]]]
+    features: list[FeatureShift] = [{"feature": name, **shifts[name]} for name in schema.in_use]
     return {"drifted": drifted, "features": features, "score": score}
+
+
+def _allow_for_new_terms(before: Array, now: Array, unseen: float) -> None:
+    """Up to the share `unseen` of new rows have no known term, where the training rows had a rare one."""
+    moved = min(max(min(now[0], unseen) - before[0], 0.0), before[1])
+    before[:2] += moved, -moved
 
 
 def _with_ends(bins: Bins, feature: NumberFeature) -> Bins:

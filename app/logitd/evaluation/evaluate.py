@@ -56,7 +56,7 @@ class Evaluation(Quality):
 
 def evaluate(model: Model, data: Any, outcomes: Any, given: Mapping[str, Any], settings: Settings) -> Evaluation:
     """Score a table, in pieces if it is large. Nulls and unseen levels are what drift is about, so none is refused."""
-    signature, plain = model.schema.signature, plain_options(given)
+    signature, plain = model.inputs, plain_options(given)
     reading = model.reading(Reading.of(EvaluateOptions.parse(plain), settings))
     is_alone = outcomes is None and all(plain[name] is given[name] for name in given)
     with ExitStack() as stack:
@@ -88,20 +88,36 @@ def evaluate(model: Model, data: Any, outcomes: Any, given: Mapping[str, Any], s
     return evaluator.result()
 
 
-def with_usual_columns(options: Asked, model: Model, table: Survey) -> Asked:
-    """Take the columns of groups and of trials that a model was trained with, if the table has them too."""
-    recipe = model.details.report().get("recipe", {})
+def with_usual_columns(options: Asked, model: Model, table: Survey, *, weighted: bool = False) -> Asked:
+    """Take the columns of groups and of trials that a model was trained with, if the table has them too.
+
+    Its weights are taken if asked for, or if the outcome is a share of them.
+    """
+    recipe, target = model.details.report().get("recipe", {}), options.outcome or model.record.target
+    if recipe.get("weights") and model.classes == (0, 1) and not (weighted or recipe.get("trials")):
+        weighted = any(at is not None and holds_proportions(table, at) for at in find_names([target], table.names))
+    wanted = (name for name in ("groups", "trials", *["weights"] * weighted) if name not in options.model_fields_set)
     usual = {
-        name: recipe[name] for name in ("groups", "trials") if recipe.get(name) and name not in options.model_fields_set
+        name: recipe[name] for name in wanted if recipe.get(name) and find_names([recipe[name]], table.names) != [None]
     }
-    return options.model_copy(
-        update={name: own for name, own in usual.items() if find_names([own], table.names) != [None]}
-    )
+    if "weights" in usual and "weights_kind" not in options.model_fields_set:
+        usual["weights_kind"] = recipe["weights_kind"]
+    return options.model_copy(update=usual)
+
+
+def outcome_for(model: Model, table: Survey, options: TableOptions) -> Outcome:
+    """Find the outcome of a model that has been trained already."""
+    if options.successes is not None and options.trials is None:
+        raise lacking_trials()
+    (column,) = require_names([options.outcome or model.record.target], table.names, "target")
+    trials = None if options.trials is None else require_names([options.trials], table.names, "trials")[0]
+    is_proportion = options.weights is not None and model.classes == (0, 1) and holds_proportions(table, column)
+    return Outcome(column, model.record.target, model.classes, is_proportion, trials)
 
 
 def name_columns(table: Survey, model: Model) -> None:
     """Take a table without a header for the model's entries, and then its outcome."""
-    entries = model.schema.signature.entries
+    entries = model.inputs.entries
     if not table.has_header and len(table.names) == len(entries) + 1:
         table.names, table.has_header = [*entries, model.record.target], True
 
@@ -182,26 +198,17 @@ class _Evaluator:
     def _shares(self, table: Table, options: EvaluateOptions, weighing: Weighing, first: int) -> Array:
         """Drift needs no outcome, so one that is absent or unreadable costs only the measures of quality."""
         record = self._model.record
-        if options.successes is not None and options.trials is None:
-            raise lacking_trials()
-        target = (
-            find_names([record.target], table.names)[0]
-            if options.outcome is None
-            else _column(table, options, "outcome")
-        )
-        if target is None:
+        if options.outcome is None and find_names([record.target], table.names) == [None]:
             message = (
                 f"The table has no column {quoted(record.target)}, so only drift was measured. If the "
                 "outcome has another name, give it as target."
             )
             self._why_no_quality = warning("no_outcome", message)
         elif self._why_no_quality is None:
-            is_proportion = (
-                options.weights is not None and record.classes == (0, 1) and holds_proportions(table, target)
-            )
+            target = (outcome := outcome_for(self._model, table, options)).column
             try:
                 with table.naming_rows(first):
-                    shares = read_shares(table, Outcome(target, "", record.classes, is_proportion), weighing.trials)
+                    shares = read_shares(table, outcome, weighing.trials)
                 self._unknown, self._target = self._unknown + int(np.isnan(shares).sum()), table.names[target]
                 return shares
             except InvalidCellsError as error:
@@ -242,7 +249,7 @@ class _Evaluator:
 def _columns(table: Table, options: EvaluateOptions, option: str) -> list[int]:
     names = getattr(options, option)
     names = [] if names is None else [names] if isinstance(names, str) else names
-    return require_names(names, table.names, "target" if option == "outcome" else option)
+    return require_names(names, table.names, option)
 
 
 def _column(table: Table, options: EvaluateOptions, option: str) -> int | None:

@@ -72,6 +72,9 @@ def read_shares(table: Table, outcome: Outcome, trials: Array | None) -> Array:
         events = _read_within(
             table, outcome.column, trials, "it must be a count from 0 to the row's trials", blanks=True
         )
+        if bad := np.flatnonzero(events % 1 > 0)[:LISTED_CELLS].tolist():
+            message = "it must be a whole count; for a proportion, give it as target and the trials as weights"
+            raise InvalidCellsError(BadCell(row, table.names[outcome.column], message) for row in bad)
         return events / np.where(trials > 0, trials, 1.0)
     if outcome.is_proportion:
         message = "with weights, an outcome of many values must be a proportion from 0 to 1"

@@ -44,7 +44,7 @@ class TimeSurvey:
             del counts["week"]
         most = next((own for own in counts.values() if own <= _MOST_PERIODS), counts["decade"])
         # Dates that are all the first of a month stand for months.
-        return Timeline(name, way, [unit for unit, own in counts.items() if own == most][-1 if most > 1 else 2])
+        return Timeline(name, way, [unit for unit, own in counts.items() if own == most][-1] if most > 1 else "day")
 
 
 def _round_widths(times: Array) -> Iterator[float]:

@@ -1,18 +1,22 @@
 """Describes the training rows' distributions, against which drift and a retrain are judged."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from logitd.arrays import Array, Indices
+from logitd.arrays import Array, Indices, Mask
 from logitd.features.schema import Schema
 from logitd.model.report import Bins, Profile
 from logitd.regression.blocks import Block
+from logitd.sparse import Sparse
 
 _TENTHS = np.arange(1, 10) / 10
 _TENTHS_AND_TAILS = np.array([0.02, *_TENTHS, 0.98])
 _FEWEST_FOR_TAILS = 500
 _FENCE = 1.0
+SPARSE_BINS, _COMMON_ROWS = 32, 50
 # A value that fills this share of the rows, and a few of them at least, gets a bin of its own.
 _POINT_MASS, _FEWEST_IN_A_MASS = 0.05, 5
 
@@ -35,7 +39,46 @@ def profile(schema: Schema, numbers: Array, probabilities: Array, sample: Block,
     *features, score = (_bins(*pair, sample.weights) for pair in zip(columns, np.sort(columns, axis=1), strict=True))
     by_name = dict(zip(schema.signature.numbers, features, strict=True))
     sampled = _effective_rows(sample.weights, sample.factors, len(numbers))
-    return {"rows": rows, "sampled_rows": sampled, "numbers": by_name, "score": score}
+    described: Profile = {"rows": rows, "sampled_rows": sampled, "numbers": by_name, "score": score}
+    if (sparse := sample.design.sparse) is not None and schema.vocabulary is not None:
+        weights = sample.weighted(np.ones(sparse.height))
+        weights, names = weights / weights.sum(), [feature.name for feature in schema.sparse]
+        shares = (np.bincount(own, weights, SPARSE_BINS).tolist() for own in sparse_bins(schema, sparse, rows))
+        # Good and Turing: a new row lacks known terms about as often as one here has only the rarest.
+        is_text = np.array([feature.type == "text" for feature in schema.sparse]).take(schema.vocabulary.owners)
+        alone = sparse_bins(schema, sparse, rows, schema.vocabulary.shares * rows > 1.5 + is_text) == 0
+        described["sparse"] = dict(zip(names, shares, strict=True))
+        described["unseen"] = dict(zip(names, (alone @ weights).tolist(), strict=True))
+    return described
+
+
+def sparse_bins(schema: Schema, sparse: Sparse, training_rows: float, counting: Mask | bool = True) -> Indices:
+    """Bin rows for each sparse feature: 0 with no known term, 1 with no common one, else by the rarest of those."""
+    assert schema.vocabulary is not None
+    bins = np.zeros((len(schema.sparse), sparse.height), np.intp)
+    cells = schema.vocabulary.owners.take(sparse.indices).astype(np.intp) * sparse.height + sparse.entry_rows()
+    np.maximum.at(
+        bins.ravel(), cells, (_term_bins(schema, training_rows) * counting).take(sparse.indices).astype(np.intp)
+    )
+    return bins
+
+
+@lru_cache(maxsize=4)
+def _term_bins(schema: Schema, training_rows: float) -> NDArray[np.int8]:
+    vocabulary = schema.vocabulary
+    assert vocabulary is not None
+    bins, common = np.ones(vocabulary.size, np.int8), SPARSE_BINS - 2
+    for owner in range(len(schema.sparse)):
+        # Among rarer terms the commonest are the luckiest, and would be less common in any other rows.
+        columns = np.flatnonzero((vocabulary.owners == owner) & (vocabulary.shares * training_rows >= _COMMON_ROWS))
+        columns = columns[np.argsort(-vocabulary.shares[columns], kind="stable")[:common]]
+        bins[columns] = np.arange(len(columns)) + 2
+    return bins
+
+
+def distribution(values: Array, weights: Array | None) -> Bins:
+    """Describe one column."""
+    return _bins(values, np.sort(values), weights)
 
 
 def _bins(column: Array, ordered: Array, weights: Array | None) -> Bins:

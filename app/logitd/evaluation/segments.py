@@ -194,6 +194,6 @@ def small_segments(measured: Quality) -> Iterator[DataWarning]:
         yield warning(
             "small_segment",
             f"A class has under {_FEWEST_IN_A_CLASS} rows in {names}, so those figures are mostly noise, and count "
-            "towards no gap. Merge small segments, or get more rows.",
+            "towards no gap. They need more rows.",
             (own["column"] for own in small),
         )

@@ -6,12 +6,15 @@ import numpy as np
 from pydantic import ConfigDict, Field, StrictFloat, ValidationError
 
 from logitd.errors import InvalidInputError
+from logitd.evaluation.profile import SPARSE_BINS
 from logitd.features.kinds import NumberFeature, Record
+from logitd.features.schema import Schema
 from logitd.model.foreign import foreign_model
 from logitd.model.model import Details, Model
 from logitd.model.record import ClassLabel, Coefficient, ModelRecord, Probability
 from logitd.model.report import Report
 from logitd.model.serialising import not_a_model, portable_report
+from logitd.model.sparse_terms import SparseTerms
 from logitd.settings import Settings
 from logitd.tables.formats.json_text import parse_json
 
@@ -30,6 +33,16 @@ class Theta(Record):
     threshold: Probability | None = None
 
 
+class ListedTerms(Record):
+    """A sparse feature's terms, as lists that are in step."""
+
+    terms: list[str]
+    estimates: list[float]
+    idf: list[float]
+    shares: list[float]
+    means: list[float]
+
+
 class ModelFile(ModelRecord):
     """A scoring record, with the report and the covariance if there are any."""
 
@@ -37,6 +50,34 @@ class ModelFile(ModelRecord):
 
     report: Report | None = None
     covariance: list[list[float]] | None = None
+    sparse_terms: dict[str, ListedTerms] = {}
+
+
+def sparse_lists(model: Model) -> dict[str, dict[str, list[Any]]]:
+    """List every term of each sparse feature."""
+    if (sparse := model.record.sparse) is None:
+        return {}
+    vocabulary, listed = sparse.vocabulary, {}
+    idf = vocabulary.idf if len(vocabulary.idf) else np.ones(vocabulary.size)
+    figures = {"estimates": sparse.estimates, "idf": idf, "shares": vocabulary.shares, "means": vocabulary.means}
+    for owner, feature in enumerate(model.schema.sparse):
+        columns = sparse.of_feature(owner)
+        listed[feature.name] = {"terms": vocabulary.terms(columns)} | {
+            key: own[columns].tolist() for key, own in figures.items()
+        }
+    return listed
+
+
+def _sparse_terms(file: ModelFile) -> SparseTerms | None:
+    if not (features := Schema(file.features).sparse):
+        return None
+    lists = [file.sparse_terms[own.name] for own in features if own.name in file.sparse_terms]
+    sizes = [{len(column) for _, column in own} for own in lists]
+    is_vector = any(own.type == "vector" for own in features)
+    if sizes != [{own.terms} for own in features] or (is_vector and file.features[1:]):
+        raise InvalidInputError("The model's sparse_terms do not match its features.", "invalid_model")
+    figures = np.hstack([[own.estimates, own.idf, own.shares, own.means] for own in lists])
+    return SparseTerms.of_lists(features, [own.terms for own in lists], figures)
 
 
 def to_document(model: Model) -> dict[str, Any]:
@@ -45,6 +86,7 @@ def to_document(model: Model) -> dict[str, Any]:
     covariance = model.details.covariance() if small else None
     finite = covariance is not None and np.isfinite(covariance).all()
     return model.record.model_dump(mode="json") | {
+        **({"sparse_terms": sparse_lists(model)} if model.record.sparse else {}),
         "threshold": model.threshold,
         "report": portable_report(model),
         "covariance": covariance.tolist() if covariance is not None and finite else None,
@@ -76,7 +118,7 @@ def _from_theta(theta: Theta, live: ModelRecord | None) -> ModelRecord:
     known = {entry.term: entry for entry in live.coefficients} if live else {}
     # An aliased term, which the report leaves out, has the estimate 0.
     alike = given.keys() <= known.keys() and all(term in given or not known[term].estimate for term in known)
-    if live is None or not alike:
+    if live is None or live.sparse or not alike:
         given = theta.coefficients
         features = [NumberFeature(name=name) for name in given]
         terms = [Coefficient(term=name, estimate=0) for name in given]
@@ -95,7 +137,7 @@ def _from_theta(theta: Theta, live: ModelRecord | None) -> ModelRecord:
 
 
 def _from_file(file: ModelFile, default_threshold: float) -> Model:
-    fields = {name: getattr(file, name) for name in ModelRecord.model_fields}
+    fields = {name: getattr(file, name) for name in ModelRecord.model_fields} | {"sparse": _sparse_terms(file)}
     record = ModelRecord(**fields | {"provenance": file.provenance.model_copy(update={"threshold_inherited": False})})
     record = record.in_lowest_format()
     plain = foreign_model(record, "uploaded", default_threshold)
@@ -123,6 +165,11 @@ def _describes(report: Report, plain: Model) -> bool:
     if profile is not None:
         bins = [*profile["numbers"].values(), profile["score"]]
         same &= profile["numbers"].keys() == set(plain.schema.signature.numbers)
+        same &= [
+            len(profile.get("sparse", {}).get(own.name, ()))
+            for own in plain.schema.sparse
+            if own.name in profile.get("unseen", {})
+        ] == [SPARSE_BINS] * len(plain.schema.sparse)
         same &= min(profile["rows"], profile["sampled_rows"]) > 0
         same &= all(len(each["shares"]) == len(each["edges"]) + 2 for each in bins)
     return same and reported == actual and "method" in report["fit"]

@@ -4,8 +4,8 @@ import io
 
 from pydantic_core import to_json
 
-from logitd.errors import InvalidOptionError, needing_extra
-from logitd.exchange.document import to_document
+from logitd.errors import InvalidOptionError, needing_extra, quoted
+from logitd.exchange.document import sparse_lists, to_document
 from logitd.model.model import Model
 
 MEDIA_TYPES = {
@@ -17,7 +17,14 @@ MEDIA_TYPES = {
 
 
 def export(model: Model, form: str, dialect: str = "postgres") -> bytes:
-    """Write `json`, `onnx`, `sql` in a dialect, or a scorecard's `csv`."""
+    """Write `json`, `onnx`, `sql` in a dialect, or as `csv` a scorecard or a wide model's terms."""
+    if form in ("onnx", "sql") and (names := [own.name for own in model.schema.sparse] or list(model.schema.dates)):
+        raise InvalidOptionError(
+            f"format={form} cannot hold text, tags, dates or sparse features, such as {quoted(names[0])}; use json, "
+            "or csv for a wide model's terms."
+        )
+    if form == "csv" and model.record.sparse is not None:
+        return _term_table(model)
     if form == "onnx":
         with needing_extra("onnx", "Export to ONNX"):
             from logitd.exchange.onnx import to_onnx
@@ -30,12 +37,29 @@ def export(model: Model, form: str, dialect: str = "postgres") -> bytes:
     return _scorecard_table(model) if form == "csv" else to_json(to_document(model)) + b"\n"
 
 
+def _term_table(model: Model) -> bytes:
+    from logitd.tables.write import frame_of, write_csv
+
+    record, listed = model.record, sparse_lists(model).items()
+    dense = [("intercept", record.intercept), *((entry.term, entry.estimate) for entry in record.coefficients)]
+    columns = [
+        ("feature", [*[None] * len(dense), *(name for name, own in listed for _ in own["terms"])]),
+        ("term", [*(term for term, _ in dense), *(term for _, own in listed for term in own["terms"])]),
+        (
+            "estimate",
+            [*(value for _, value in dense), *(value for _, own in listed for value in own["estimates"])],
+        ),
+    ]
+    write_csv(frame_of(columns), text := io.BytesIO())
+    return text.getvalue()
+
+
 def _scorecard_table(model: Model) -> bytes:
     from logitd.tables.write import frame_of, write_csv
 
     if not (card := model.details.report().get("scorecard")):
         raise InvalidOptionError(
-            "format=csv is a scorecard's table, and this model is not a scorecard; train with scorecard=true."
+            "format=csv is for a wide model or a scorecard, and this model is not a scorecard; train with scorecard=true."
         )
     rows: list[dict[str, object]] = [{"bin": "base", "points": card["base"]}]
     for own in card["features"]:

@@ -10,12 +10,15 @@ import pandas as pd
 from scipy import sparse
 from sklearn import compose, impute, linear_model, pipeline, preprocessing
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.utils.validation import check_is_fitted
 
 from logitd.errors import InvalidInputError
+from logitd.exchange.vectorisers import Vectorised, unsupported
 
 _CLASSIFIERS = (linear_model.LogisticRegression, linear_model.LogisticRegressionCV, linear_model.SGDClassifier)
 _SCALERS = tuple(getattr(preprocessing, f"{kind}Scaler") for kind in ("Standard", "Robust", "MinMax", "MaxAbs"))
+_WIDE = 1000
 _LEVEL_TYPES = (str, int, float, np.number, np.bool_)
 
 
@@ -43,13 +46,14 @@ class InputColumn:
     """What the steps take for a missing value."""
     imputed: bool = False
     has_indicator: bool = False
+    text: Vectorised | None = None
 
 
 class _Column(NamedTuple):
     """A column between two steps. A flag depends only on a level or on being null, so any step keeps it additive."""
 
     origin: InputColumn
-    state: Literal["raw", "scaled", "flag"]
+    state: Literal["raw", "scaled", "flag", "term"]
 
 
 @dataclass
@@ -60,7 +64,10 @@ class Anatomy:
     classifier: Any = None
     thresholder: Any = None
     inputs: list[InputColumn] = field(default_factory=list)
+    """There are none for a bare classifier of a wide matrix."""
     names: list[str] | None = None
+    takes_text: bool = False
+    """Whether its input is a list of texts, and no table."""
 
     def log_odds(self, rows: Any) -> Any:
         """Run the steps."""
@@ -75,7 +82,8 @@ def refusal(step: object, why: str = "") -> InvalidInputError:
     """Name a step that cannot be imported."""
     return InvalidInputError(
         f"Cannot import {type(step).__name__}{why}. logitd takes LogisticRegression, LogisticRegressionCV or a "
-        "log-loss SGDClassifier, after linear scalers, SimpleImputer and OneHotEncoder.",
+        "log-loss SGDClassifier, after linear scalers, SimpleImputer, OneHotEncoder, CountVectorizer, "
+        "TfidfVectorizer and TfidfTransformer.",
         "unsupported_step",
     )
 
@@ -102,10 +110,18 @@ def dissect(estimator: Any) -> Anatomy:
         raise refusal(estimator, f" with {len(estimator.classes_)} classes")
     anatomy.classifier = estimator
     first = [*anatomy.transformers, estimator][0]
-    anatomy.inputs = [InputColumn() for _ in range(first.n_features_in_)]
+    anatomy.takes_text = isinstance(first, CountVectorizer)
+    if not (anatomy.takes_text or hasattr(first, "n_features_in_")):
+        raise refusal(first)
+    if not anatomy.transformers and first.n_features_in_ > _WIDE:
+        return anatomy
+    anatomy.inputs = [InputColumn() for _ in range(1 if anatomy.takes_text else first.n_features_in_)]
     anatomy.names = first.feature_names_in_.tolist() if hasattr(first, "feature_names_in_") else None
-    for column in _through(anatomy.transformers, [_Column(origin, "raw") for origin in anatomy.inputs]):
-        column.origin.numeric |= column.state != "flag"
+    last = _through(anatomy.transformers, [_Column(origin, "raw") for origin in anatomy.inputs])
+    for place, (origin, state) in reversed(list(enumerate(last))):
+        origin.numeric |= state not in ("flag", "term")
+        if state == "term" and origin.text is not None:
+            origin.text = origin.text._replace(first=place)
     if any(origin.numeric and origin.categories is not None for origin in anatomy.inputs):
         raise refusal(preprocessing.OneHotEncoder(), " on a column that is also used as a number")
     return anatomy
@@ -123,6 +139,10 @@ def _after(step: Any, columns: list[_Column]) -> list[_Column]:
         return columns
     if kind is pipeline.Pipeline:
         return _through([inner for _, inner in step.steps], columns)
+    if kind in (CountVectorizer, TfidfVectorizer, TfidfTransformer):
+        return _vectorised(step, columns)
+    if any(column.state == "term" for column in columns):
+        raise refusal(step, " after a vectoriser")
     if kind is compose.ColumnTransformer:
         branches = [(inner, step._transformer_to_input_indices[name]) for name, inner, _ in step.transformers_]
         used = [(inner, indices) for inner, indices in branches if inner != "drop" and len(indices)]
@@ -136,6 +156,21 @@ def _after(step: Any, columns: list[_Column]) -> list[_Column]:
     if kind is preprocessing.OneHotEncoder:
         return _encoded(step, columns)
     raise refusal(step)
+
+
+def _vectorised(step: Any, columns: list[_Column]) -> list[_Column]:
+    origin, state = columns[0]
+    if any(column.origin is not origin for column in columns):
+        raise refusal(step, " on several columns")
+    if type(step) is TfidfTransformer and state == "term" and origin.text and origin.text.weigher is None:
+        origin.text = origin.text._replace(weigher=step)
+    elif type(step) is not TfidfTransformer and state == "raw" and origin.text is None:
+        origin.text = Vectorised(step, step if type(step) is TfidfVectorizer else None)
+    else:
+        raise refusal(step, " on a column that is no text, or that has been through one already")
+    if why := unsupported(origin.text):
+        raise refusal(step, f" with {why}")
+    return [_Column(origin, "term")] * len(origin.text.counter.vocabulary_)
 
 
 def _encoded(step: Any, columns: list[_Column]) -> list[_Column]:

@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 2**21
 
 def holds_text(origin: InputColumn) -> bool:
     """Whether a column's levels would be lost in a column of numbers."""
-    return any(isinstance(level, str | bool | np.bool_) for level in origin.categories or ())
+    return origin.text is not None or any(isinstance(level, str | bool | np.bool_) for level in origin.categories or ())
 
 
 def stranger(origin: InputColumn) -> Any:
@@ -31,13 +31,17 @@ class Probe:
 
     def __init__(self, anatomy: Anatomy) -> None:
         self._anatomy = anatomy
-        self._base = np.array([(origin.categories or [0.0])[0] for origin in anatomy.inputs], dtype=object)
+        self._base = np.array(
+            [(origin.categories or ["" if origin.text else 0.0])[0] for origin in anatomy.inputs], dtype=object
+        )
         self.at_base = float(self._log_odds(self._base[None])[0])
 
     def table(self, rows: NDArray[Any]) -> Any:
         """Give rows of objects the form that the estimator was fitted on."""
         inputs, names = self._anatomy.inputs, self._anatomy.names
-        if all(origin.categories is None for origin in inputs):
+        if self._anatomy.takes_text:
+            return rows[:, 0].tolist()
+        if all(origin.categories is None and origin.text is None for origin in inputs):
             frame = pd.DataFrame(rows.astype(np.float64))
         else:
             columns = (

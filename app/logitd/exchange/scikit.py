@@ -2,22 +2,26 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import random_array
 
 from logitd.errors import InvalidInputError, InvalidOptionError, quoted
 from logitd.exchange.loading import blaming, load
 from logitd.exchange.pipelines import dissect
 from logitd.exchange.probing import Probe, stranger
 from logitd.exchange.upgrading import make_binomial
-from logitd.features.kinds import CategoryFeature, Feature, NumberFeature, UnusedFeature
+from logitd.exchange.vectorisers import as_vector, random_texts, text_feature, text_terms
+from logitd.features.kinds import CategoryFeature, Feature, NumberFeature, SparseFeature, UnusedFeature
 from logitd.features.schema import Schema
 from logitd.model.foreign import foreign_model
 from logitd.model.model import Model
 from logitd.model.record import Coefficient, ModelRecord
 from logitd.regression.likelihood import inverse_logit
+from logitd.sparse import Sparse
 from logitd.tables.spelling import level_text
 from logitd.tables.table import default_names
 
@@ -49,15 +53,18 @@ class _Original:
         self._estimator, self._anatomy = estimator, dissect(estimator)
         make_binomial(self._anatomy)
         self._inputs = self._anatomy.inputs
-        own = self._anatomy.names or default_names(len(self._inputs))
+        own = self._anatomy.names or (["text"] if self._anatomy.takes_text else default_names(len(self._inputs)))
         self._names = list(names or own)
         if not len(own) == len(self._names) == len(set(self._names)):
             raise InvalidOptionError(f"feature_names must give {len(own)} different names.")
-        self._probe = Probe(self._anatomy)
         classes = [_plain(label) for label in self._anatomy.classifier.classes_]
         self._threshold, positive = self._decision(classes[1])
         self._sign = 1 if positive == classes[1] else -1
         self._classes = classes[:: self._sign]
+
+    @cached_property
+    def _probe(self) -> Probe:
+        return Probe(self._anatomy)
 
     def _decision(self, usual: Any) -> tuple[float, Any]:
         """Return the threshold, as a probability, and the class that it is for."""
@@ -115,7 +122,9 @@ class _Original:
         gaps = [(at, own.null) for at, own in inputs.items() if own.imputed or own.categories is not None]
         nulls = {at: effect for (at, _), effect in zip(gaps, probe.effects_if_taken(gaps), strict=True)}
         for at, origin in inputs.items():
-            if at in steps:
+            if origin.text is not None:
+                yield text_feature(self._names[at], origin.text), []
+            elif at in steps:
                 yield self._number(at, steps[at] / _STEP, nulls.get(at))
             elif origin.categories is not None:
                 yield self._category(at, nulls[at])
@@ -123,7 +132,19 @@ class _Original:
                 yield UnusedFeature(name=self._names[at], type="number", reason="dropped"), []
 
     def record(self, target: str) -> ModelRecord:
-        measured = list(self._features())
+        classifier = self._anatomy.classifier
+        slopes = self._sign * np.ravel(Sparse.of(classifier.coef_).matrix().toarray())
+        if self._inputs:
+            measured, intercept = list(self._features()), self._probe.at_base
+            texts = [
+                (own, origin.text)
+                for (own, _), origin in zip(measured, self._inputs, strict=True)
+                if origin.text and isinstance(own, SparseFeature)
+            ]
+            sparse = text_terms(texts, slopes) if texts else None
+        else:
+            vector, sparse = as_vector(slopes)
+            measured, intercept = [(vector, [])], float(np.ravel(classifier.intercept_)[0])
         features = [feature for feature, _ in measured]
         estimates = (self._sign * effect for _, effects in measured for effect in effects)
         terms = zip(Schema(features).columns, estimates, strict=True)
@@ -132,14 +153,19 @@ class _Original:
             classes=(self._classes[0], self._classes[1]),
             threshold=min(max(self._threshold, 0.0), 1.0),
             features=features,
-            intercept=self._sign * self._probe.at_base,
+            intercept=self._sign * intercept,
+            sparse=sparse,
             coefficients=[Coefficient(term=column.name, estimate=estimate) for column, estimate in terms],
-        )
+        ).in_lowest_format()
 
     def check(self, model: Model) -> None:
         """Compare the two on random rows, with nulls and unseen levels wherever the original takes them."""
-        rows = self._random_rows(model)
-        ours, table = model.predict_proba(rows.tolist()), self._probe.table(rows)
+        if self._inputs:
+            rows = self._random_rows(model)
+            ours, table = model.predict_proba(rows.tolist()), self._probe.table(rows)
+        else:
+            table = random_array((_CHECKED_ROWS, width := model.inputs.vector), density=10 / width, format="csr", rng=0)
+            ours = model.predict_proba(table)
         theirs = self._estimator.predict_proba(table)[:, max(self._sign, 0)]
         tolerance = _SINGLE_TOLERANCE if theirs.dtype == np.float32 else _TOLERANCE
         clear = np.abs(ours - model.threshold) > tolerance
@@ -154,6 +180,9 @@ class _Original:
         slopes = dict(zip(model.schema.signature.numbers, model.scorer.slopes.tolist(), strict=False))
         live = max(sum(map(bool, slopes.values())), 1)
         for cells, origin, feature in zip(rows.T, self._inputs, model.record.features, strict=True):
+            if origin.text is not None:
+                cells[:] = random_texts(origin.text.counter, height, random)
+                continue
             if isinstance(feature, CategoryFeature):
                 choices = [*(origin.categories or ()), *[stranger(origin)] * (feature.unseen != "refuse")]
                 cells[:] = np.array(choices, dtype=object)[random.permutation(height) % len(choices)]

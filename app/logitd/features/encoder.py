@@ -1,7 +1,7 @@
 """The one encoder: rows become a design, in training and in scoring alike."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import le
 from typing import Any, SupportsInt
@@ -11,10 +11,12 @@ import numpy as np
 from logitd.arrays import Array, Indices, Mask
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, counted, listed, quoted
 from logitd.features.algebra import array_algebra
-from logitd.features.kinds import FAR, CategoryFeature, NumberFeature
+from logitd.features.kinds import FAR, CategoryFeature, NumberFeature, SparseFeature
 from logitd.features.levels import NULL, UNSEEN, LevelMatcher
 from logitd.features.schema import Schema
+from logitd.features.vocabulary import LONGEST_CELL, TermCounter, TermWeigher
 from logitd.regression.design import Design
+from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Text
 from logitd.warning import DataWarning, warning
 
@@ -26,6 +28,7 @@ _UNDEFINED = "is undefined or overflows for this value; correct the value, or ch
 INFINITE = "an infinite value cannot be used"
 # Squares of such numbers, summed over many rows, must stay inside a float's range.
 LARGEST = 1e100
+_MANY_TERMS = 50_000
 
 
 class Findings:
@@ -78,6 +81,8 @@ class Encoder:
         self._high = [largest if feature.maximum is None else feature.maximum for feature in schema.numbers]
         self._range = np.array([self._low, self._high])
         self._matchers = [LevelMatcher(feature) for feature in schema.categories]
+        if schema.signature.bags and schema.vocabulary is not None:
+            self._counter, self._weigher = TermCounter(schema.sparse), TermWeigher(schema.sparse, schema.vocabulary)
 
     def encode(self, rows: Rows, findings: Findings) -> Design:
         """Encode rows to score, or raise for the cells that the findings' rules refuse."""
@@ -115,13 +120,27 @@ class Encoder:
             if not all_known and slots.min(initial=0) < 0:
                 _place_strangers(feature, text, slots, findings)
             codes.append(slots)
-        design = Design(numbers, codes)
+        design = Design(numbers, codes, self._sparse(rows, findings) if schema.sparse else None)
         if schema.encoded_width > schema.plain_width and not findings.faults:
             self._add_terms(design, findings)
         if findings.faults:
             faults, findings.faults = findings.faults, []
             raise InvalidCellsError(faults)
         return design
+
+    def _sparse(self, rows: Rows, findings: Findings) -> Sparse:
+        if rows.sparse is not None:
+            return rows.sparse
+        features, counted = self._schema.sparse, self._counter.count(rows.bags)
+        sparse, known = self._weigher.weigh(
+            counted.with_each_key_once() if len(counted.keys) > _MANY_TERMS else counted
+        )
+        first, found = 0, known.tolist()
+        for feature, text in zip(features, rows.bags, strict=True):
+            own, first = found[first : first + len(text.values)], first + len(text.values)
+            if not all(own) or (feature.type == "category" and not all(text.values)):
+                check_cells(feature, text, findings, own)
+        return sparse
 
     def _add_terms(self, design: Design, findings: Findings) -> None:
         schema = self._schema
@@ -142,7 +161,9 @@ class Encoder:
         for index in np.flatnonzero(gaps.any(axis=0)).tolist():
             feature, nulls = schema.numbers[index], np.isnan(given[:, index])
             findings.refuse(gaps[:, index] & ~nulls, feature.name, INFINITE)
-            if nulls.any():
+            if feature.offset:
+                findings.refuse(nulls, feature.name, "every row needs an offset")
+            elif nulls.any():
                 stand_in = None if feature.missing_effect else f"{feature.fill:.6g}"
                 findings.nulls(nulls, feature.name, nullable=feature.nullable, stand_in=stand_in)
         numbers[:, len(schema.numbers) : len(schema.numbers) + len(schema.indicated)] = gaps[:, schema.indicated]
@@ -165,12 +186,36 @@ def _place_strangers(feature: CategoryFeature, text: Text, slots: Indices, findi
     if not unseen.any():
         return
     slots[unseen] = len(feature.shares)
-    if feature.unseen == "refuse" if findings.strict is None else findings.strict:
-        advice = f"is not among the levels {listed(feature.levels)}; correct it, or allow it with strict=false"
-        findings.refuse(unseen, feature.name, lambda row: f"{quoted(text.cell(row))} {advice}")
+    is_refused = feature.unseen == "refuse" if findings.strict is None else findings.strict
+    _note_unseen(feature.name, text, unseen, findings, f"levels {listed(feature.levels)}" if is_refused else None)
+
+
+def check_cells(feature: SparseFeature, text: Text, findings: Findings, known: Sequence[int] = ()) -> None:
+    """Note the cells that are too long; and, from how many `known` terms each has, a category's nulls and strangers."""
+
+    def rows(flags: Iterable[object]) -> Mask:
+        return np.fromiter(flags, bool).take(text.row_codes())
+
+    message = f"the text is over the limit of {LONGEST_CELL:,} characters"
+    findings.refuse(rows(len(cell or "") > LONGEST_CELL for cell in text.values), feature.name, message)
+    if feature.type != "category" or not known:
+        return
+    nulls, strangers = rows(not (cell and cell.strip()) for cell in text.values), ~rows(known)
+    if nulls.any():
+        stand_in = "a level with no effect" if (nulls & strangers).any() else None
+        findings.nulls(nulls, feature.name, nullable=feature.nullable, stand_in=stand_in)
+    if (unseen := strangers & ~nulls).any():
+        _note_unseen(feature.name, text, unseen, findings, f"{feature.terms:,} levels" if findings.strict else None)
+
+
+def _note_unseen(column: str, text: Text, unseen: Mask, findings: Findings, refused_for: str | None) -> None:
+    """`refused_for` names the levels that there are, if no other may be used."""
+    if refused_for is not None:
+        advice = f"is not among the {refused_for}; correct it, or allow it with strict=false"
+        findings.refuse(unseen, column, lambda row: f"{quoted(text.cell(row))} {advice}")
     else:
         levels = listed(list(dict.fromkeys(map(text.cell, np.flatnonzero(unseen)[:LISTED_CELLS].tolist()))), 5)
-        findings.note("unseen_level", feature.name, unseen.sum(), "has a level not seen in training", f": {levels}.")
+        findings.note("unseen_level", column, unseen.sum(), "has a level not seen in training", f": {levels}.")
 
 
 def _note_outliers(feature: NumberFeature, values: Array, outside: Mask, findings: Findings) -> None:

@@ -114,7 +114,7 @@ class Basis:
             # The products take the place of the factors that they are made of.
             shared = wide[products:]
             np.multiply(shared.take(self._lefts, 0), shared.take(self._rights, 0), wide[products:end])
-        return Design(wide[:end].T, design.codes)
+        return design._replace(numbers=wide[:end].T)
 
 
 class _Factors:

@@ -1,5 +1,6 @@
 """A model's features, each with its rules for matching, nulls and unseen levels spelt out."""
 
+import re
 from operator import not_
 from typing import Annotated, Literal, Self
 
@@ -45,6 +46,15 @@ class NumberFeature(Record):
             return beyond / (self.maximum - self.minimum)
 
 
+class DatePart(Record):
+    """Where a category's levels come from."""
+
+    column: str
+    part: Literal["weekday", "month", "hour"]
+    day_first: bool | None = None
+    """None if the training rows did not show it."""
+
+
 class CategoryFeature(Record):
     """A column of levels. Its slots are the levels, then one for pooled levels and one for nulls, if it has them."""
 
@@ -66,6 +76,8 @@ class CategoryFeature(Record):
     """What an imported model gives an unseen level instead of the mean, as a contrast with the reference."""
     plain: bool = Field(True, exclude_if=bool)
     """Whether the levels themselves have coefficients."""
+    date: DatePart | None = Field(None, exclude_if=not_)
+    """Only for a category that is worked out from a column of dates."""
 
     @property
     def slots(self) -> list[str]:
@@ -80,6 +92,32 @@ class CategoryFeature(Record):
         return self
 
 
+class Analyser(Record):
+    """How an imported vectoriser cuts text into terms."""
+
+    pattern: re.Pattern[str]
+    lowercase: bool
+    accents: Literal["keep", "ascii", "unicode"]
+    stop_words: list[str]
+    ngrams: tuple[Annotated[int, Field(ge=1, le=10)], Annotated[int, Field(ge=1, le=10)]]
+
+
+class SparseFeature(Record):
+    """A column with too many coefficients to list: text, tags, a category of many levels, or a sparse matrix's row."""
+
+    name: str
+    type: Literal["text", "tags", "category", "vector"]
+    used: Literal[True] = True
+    nullable: bool = False
+    terms: int = Field(ge=0)
+    case_sensitive: bool = False
+    counts: Literal["binary", "raw", "log"] = "binary"
+    """What a term that occurs n times is worth, before its idf: 1, n or 1 + ln n."""
+    unit_length: bool = False
+    """Whether a cell's values are scaled so that their squares add up to 1."""
+    analyser: Analyser | None = None
+
+
 class UnusedFeature(Record):
     """A column that keeps its place in a row but has no effect."""
 
@@ -90,7 +128,7 @@ class UnusedFeature(Record):
 
 
 UsedFeature = NumberFeature | CategoryFeature
-Feature = UsedFeature | UnusedFeature
+Feature = UsedFeature | SparseFeature | UnusedFeature
 
 
 def slot_names(levels: list[str], *, pooled: bool, missing: bool) -> list[str]:

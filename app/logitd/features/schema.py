@@ -1,17 +1,21 @@
 """The schema: a model's features and extra terms, and the columns of the design that they give."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from logitd.errors import BadCell, InvalidCellsError
+from logitd.features.calendar import with_parts
 from logitd.features.factors import Basis
-from logitd.features.kinds import CategoryFeature, Feature, NumberFeature, UsedFeature
+from logitd.features.kinds import CategoryFeature, Feature, NumberFeature, SparseFeature, UsedFeature
 from logitd.features.terms import Term, own_terms
+from logitd.features.vocabulary import Vocabulary
 from logitd.regression.design import Design, Layout
-from logitd.tables.rows import Signature
+from logitd.tables.rows import Rows, Signature
 
 _STAGES = {"smooth": 1, "bin": 1, "pair": 2}
 
@@ -32,12 +36,18 @@ class Schema:
     few rows at a time.
     """
 
-    def __init__(self, features: Sequence[Feature], terms: Sequence[Term] = ()) -> None:
+    def __init__(
+        self, features: Sequence[Feature], terms: Sequence[Term] = (), vocabulary: Vocabulary | None = None
+    ) -> None:
         self.features, self.terms = list(features), sorted(terms, key=lambda term: _STAGES.get(term.kind, 0))
         self.numbers = [feature for feature in features if isinstance(feature, NumberFeature)]
         self.categories = [feature for feature in features if isinstance(feature, CategoryFeature)]
         self.indicated = [index for index, feature in enumerate(self.numbers) if feature.missing_effect]
-        self.used: dict[str, UsedFeature] = {feature.name: feature for feature in features if feature.used is True}
+        self.used: dict[str, UsedFeature] = {own.name: own for own in features if isinstance(own, UsedFeature)}
+        """The features in use, but for the sparse ones."""
+        self.sparse = sorted((own for own in features if isinstance(own, SparseFeature)), key=lambda own: own.name)
+        self.vocabulary = vocabulary
+        self.dates = {own.name: own.date for own in self.categories if own.date}
         self.plain_width = len(self.numbers) + len(self.indicated)
         self._widths = [term.width(self.used) for term in self.terms]
         self.width = self.plain_width + sum(self._widths)
@@ -47,7 +57,40 @@ class Schema:
         like_gaps = (
             word for own in self.categories if not own.nullable for word in ("NA", "\\N") if word in own.levels
         )
-        self.signature = Signature(entries, numbers, texts, frozenset(like_gaps))
+        bags = tuple(own.name for own in self.sparse if own.type != "vector")
+        vector = sum(own.terms for own in self.sparse if own.type == "vector")
+        self.signature = Signature(entries, numbers, texts, frozenset(like_gaps), bags, vector=vector)
+
+    @cached_property
+    def inputs(self) -> Signature:
+        """The columns that callers send. They are the features, but that a date stands for its parts."""
+        own = self.signature
+
+        def columns(names: Sequence[str]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(self.dates[name].column if name in self.dates else name for name in names))
+
+        lists = frozenset(feature.name for feature in self.sparse if feature.type == "tags")
+        return replace(own, entries=columns(own.entries), texts=columns(own.texts + own.bags), bags=(), lists=lists)
+
+    def arranged(self, read: Rows, faults: list[BadCell] | None = None) -> Rows:
+        """Turn rows of `inputs` into rows of `signature`. Bad dates go to any `faults`."""
+        if not (self.dates or self.signature.bags):
+            return read
+        texts, found = dict(zip(self.inputs.texts, read.texts, strict=True)), [] if faults is None else faults
+        if self.dates:
+            texts = with_parts(texts, self.dates, found)
+            if found and faults is None:
+                raise InvalidCellsError(found)
+        return Rows(
+            read.numbers,
+            [*map(texts.__getitem__, self.signature.texts)],
+            [*map(texts.__getitem__, self.signature.bags)],
+        )
+
+    @cached_property
+    def in_use(self) -> list[str]:
+        """The names of all the features in use."""
+        return [feature.name for feature in self.features if feature.used]
 
     @property
     def coefficient_count(self) -> int:

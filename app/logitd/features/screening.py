@@ -62,10 +62,10 @@ def why_unused(feature: UnusedFeature) -> str:
     """Explain why a column was left out, and what to do if it should count."""
     reasons = {
         "constant": "it has one value at most in the rows that were fitted",
-        "date": "it holds dates; derive a number from it, such as an age in days, if it matters",
+        "date": "it holds dates; list it in dates to use its weekday, month and hour, or derive a number from it",
         "dropped": "the live version does not use it, so callers may omit it; to use it, train with fresh=true",
-        "free_text": "its values hardly repeat; list it in categorical to use it all the same",
-        "unusable": "it holds bytes, lists or records, and a feature must be numbers or text",
+        "free_text": "its values hardly repeat; list it in text to use its words, or in categorical to use its values",
+        "unusable": "it holds bytes, lists or records; if they are lists of labels, list it in tags",
         "identifier": "it identifies rows; list it in features to use it all the same",
     }
     return f"The column {quoted(feature.name)} was left out: {reasons[feature.reason]}."

@@ -1,6 +1,7 @@
 """Summaries of raw rows. They add up over blocks, and a schema is learnt from them alone."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import reduce
 
@@ -49,11 +50,12 @@ class Summary:
         return Summary(NumberSummary(own.weight, *columns), [self.levels[index] for index in texts])
 
 
-def summarise(rows: Rows, weights: Array | None) -> Summary:
-    """Summarise rows in one pass."""
+def summarise(rows: Rows, weights: Array | None, uncounted: Collection[int] = ()) -> Summary:
+    """Summarise rows in one pass. The texts in `uncounted` get no totals."""
     blocks = row_blocks(*rows.numbers.shape)
     parts = map_blocks(lambda block: summarise_block(rows.numbers[block], taken(weights, block)), blocks)
-    return Summary(reduce(NumberSummary.__add__, parts), [Counter(text.totals(weights)) for text in rows.texts])
+    levels = [Counter({} if at in uncounted else text.totals(weights)) for at, text in enumerate(rows.texts)]
+    return Summary(reduce(NumberSummary.__add__, parts), levels)
 
 
 def summarise_block(block: Array, weights: Array | None) -> NumberSummary:

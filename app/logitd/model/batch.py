@@ -15,6 +15,7 @@ from logitd.features.levels import class_of
 from logitd.options import DecisionOptions, ScoreOptions
 from logitd.regression.design import Design
 from logitd.tables.formats.json_text import Document
+from logitd.tables.objects import model_rows
 from logitd.tables.read import Reading, is_file, opened, read_data, read_pieces
 from logitd.tables.records import Records, is_one_row
 from logitd.tables.rows import Rows
@@ -124,7 +125,7 @@ class Batch:
         try:
             if self.options.on_error == "null":
                 return self._score_what_can_be(source, first)
-            rows = source.select(model.schema.signature)
+            rows = _select(model, source, None)
             design = model.encoder.encode(rows, findings)
             return ScoredPiece(rows, design, model.scorer.probabilities(design))
         except InvalidCellsError as error:
@@ -135,7 +136,7 @@ class Batch:
     def _score_what_can_be(self, source: Source, first: int) -> ScoredPiece:
         """Set the bad rows aside and try again. Reading, features, terms and overflow can each find some."""
         model, findings, faults = self.model, self.findings, list[BadCell]()
-        every, findings.most_faults = source.select(model.schema.signature, faults), None
+        every, findings.most_faults = _select(model, source, faults), None
         while True:
             failed = np.zeros(source.height, dtype=bool)
             failed[[fault.row for fault in faults if fault.row is not None]] = True
@@ -161,11 +162,11 @@ class Batch:
             scored = self.score(source)
             probabilities.append(scored.probabilities)
             if explain:
-                table = np.full((source.height, len(self.model.explainer.columns)), np.nan)
+                table = np.full((source.height, self.model.explainer.width), np.nan)
                 table[~np.isnan(scored.probabilities)] = self.model.explainer.table(scored.design, self.threshold)
                 explanations.append(table)
             for name in self.options.keep:
-                kept.setdefault(name, []).extend(source.column(name, self.model.schema.signature))
+                kept.setdefault(name, []).extend(source.column(name, self.model.inputs))
         return Scores(_joined(probabilities), _joined(explanations) if explain else None, kept)
 
     def labels(self, probabilities: Array) -> NDArray[Any]:
@@ -195,9 +196,16 @@ class Batch:
         return found
 
 
+def _select(model: "Model", source: Source, faults: list[BadCell] | None) -> Rows:
+    read = (
+        source.select(model.inputs, faults) if isinstance(source, Records) else model_rows(source, model.inputs, faults)
+    )
+    return model.schema.arranged(read, faults)
+
+
 def _allow_for_outcome(table: Table, model: "Model") -> None:
     """A file without a header that the model was trained on has the same x1, x2, ..., and the outcome besides."""
-    entries, target = model.schema.signature.entries, model.record.target
+    entries, target = model.inputs.entries, model.record.target
     outcome = table.names.index(target) if target in table.names else len(table.names) - 1
     if set(entries) <= set(table.names) - {table.names[outcome]}:
         values = (value for value in table.totals(outcome) if loose(value or "") not in MISSING_NUMBERS)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, NotRequired
 
 import numpy as np
@@ -18,9 +19,18 @@ from logitd.parallel import row_blocks
 from logitd.regression.design import Design, Layout
 from logitd.regression.likelihood import inverse_logit, logit
 from logitd.regression.problem import centred
+from logitd.sparse import Sparse
 
 _FIGURES = ("probability", "log_odds", "distance", "baseline", "lower", "upper")
-_REASONS, _LEAST_PUSH = 4, 1e-12
+_REASONS, _TERMS, _LEAST_PUSH = 4, 10, 1e-12
+
+
+class TermPush(TypedDict):
+    """What one word, label, level or sparse column adds to a row's log-odds."""
+
+    feature: str
+    term: str
+    contribution: float
 
 
 class Explanation(TypedDict):
@@ -36,6 +46,8 @@ class Explanation(TypedDict):
     """Up to four features that push the row most towards the event, the worst first."""
     points: NotRequired[int]
     """Only from a scorecard: the row's score."""
+    terms: NotRequired[list[TermPush]]
+    """Only from a wide model: up to ten of the row's sparse terms, the strongest first."""
 
 
 class Explainer:
@@ -56,32 +68,67 @@ class Explainer:
         parts = zip(scorer.effects, schema.layout.categories, strict=True)
         self._mean_effects = [float(effects[:-1] @ means[part]) for effects, part in parts]
         self.baseline = scorer.intercept + float(scorer.slopes @ self._number_means) + sum(self._mean_effects)
+        self._vocabulary, self._sparse = schema.vocabulary, [feature.name for feature in schema.sparse]
+        if schema.vocabulary is not None:
+            usual = scorer.sparse_slopes * schema.vocabulary.means
+            self._sparse_means = np.bincount(schema.vocabulary.owners, usual, len(self._sparse))
+            self.baseline += float(self._sparse_means.sum())
         # A term of one feature counts towards that feature; a product stands by itself.
         owners: dict[int, tuple[str, ...]] = {at: (name,) for name, own in schema.own_positions.items() for at in own}
         owners |= {at: tuple(term.features) for term, positions in schema.placed_terms for at in positions}
-        wholes = {":".join(own): own for own in (*((name,) for name in schema.used), *owners.values())}
-        self.names, self._features = list(wholes), np.array([*schema.used, None], dtype=object)
+        wholes = {":".join(own): own for own in (*((name,) for name in schema.in_use), *owners.values())}
+        self.names, self._features = list(wholes), np.array([*schema.in_use, None], dtype=object)
         place = {name: index for index, name in enumerate(self.names)}
         self._number_owners = [place[":".join(owners[position])] for position in range(1, 1 + schema.width)]
         self._category_owners = [place[name] for name in schema.signature.texts]
+        self._sparse_owners = [place[name] for name in self._sparse]
         self._products = [(place[name], [place[part] for part in own]) for name, own in wholes.items() if own[1:]]
 
     @property
     def columns(self) -> list[str]:
-        """The names of the columns of `table`."""
+        """The names of the columns of `table`. A wide model's strongest terms follow these, and then their pushes."""
         return [*_FIGURES, *(f"contribution:{name}" for name in self.names)]
+
+    @property
+    def width(self) -> int:
+        """The number of columns of `table`."""
+        return len(_FIGURES) + len(self.names) + 2 * _TERMS * bool(self._sparse)
+
+    @cached_property
+    def _size(self) -> float:
+        scorer = self._scorer
+        levels = (effect for own in scorer.effects for effect in own[:-1])
+        return math.hypot(*scorer.slopes, *levels, np.linalg.norm(scorer.sparse_slopes))
 
     def table(self, design: Design, threshold: float) -> Array:
         """Explain encoded rows. A figure that does not exist is NaN."""
         log_odds, errors = self._scorer.log_odds(design), self._std_errors(design)
-        size = math.hypot(*self._scorer.slopes, *(effect for own in self._scorer.effects for effect in own[:-1]))
         with np.errstate(all="ignore"):
             reach = self._critical_value() * (math.nan if errors is None else errors)
-            distances = (log_odds - logit(threshold)) / size
+            distances = (log_odds - logit(threshold)) / self._size
             ends = inverse_logit(log_odds - reach), inverse_logit(log_odds + reach)
         distances[np.isinf(distances)] = np.nan
         leading = (inverse_logit(log_odds), log_odds, distances, np.full(len(log_odds), self.baseline), *ends)
-        return np.column_stack([*leading, self.contributions(design)])
+        terms = () if design.sparse is None else self._strongest(design.sparse)
+        return np.column_stack([*leading, self.contributions(design), *terms])
+
+    def _strongest(self, sparse: Sparse) -> tuple[Array, Array]:
+        pushes, rows = sparse.values * self._scorer.sparse_slopes.take(sparse.indices), sparse.entry_rows()
+        order, ranks = np.lexsort([-np.abs(pushes), rows]), np.arange(len(rows)) - sparse.starts.take(rows)
+        top, found = ranks < _TERMS, np.zeros((2, sparse.height, _TERMS))
+        found[:, rows[top], ranks[top]] = sparse.indices[order[top]], pushes[order[top]]
+        return found[0], found[1]
+
+    def _terms(self, table: Array) -> list[list[TermPush]]:
+        assert self._vocabulary is not None
+        pushes = np.nan_to_num(table[:, -_TERMS:])
+        columns = table[:, -2 * _TERMS : -_TERMS][pushes != 0].astype(np.intp)
+        facts = self._vocabulary.owners[columns].tolist(), self._vocabulary.terms(columns), pushes[pushes != 0].tolist()
+        found = (
+            TermPush(feature=self._sparse[at], term=term, contribution=push)
+            for at, term, push in zip(*facts, strict=True)
+        )
+        return [list(islice(found, count)) for count in np.count_nonzero(pushes, axis=1).tolist()]
 
     def verdicts(self, table: Array) -> list[tuple[str, list[Any]]]:
         """Return the columns that follow from `table`: each reason, and a scorecard's points."""
@@ -100,7 +147,11 @@ class Explainer:
     def described(self, table: Array) -> list[Explanation | None]:
         """Turn the rows of `table` into objects. One that was not scored gives None."""
         verdicts = zip(*(column for _, column in self.verdicts(table)), strict=True)
-        return list(map(self._described, table.tolist(), verdicts))
+        described = list(map(self._described, table[:, : len(_FIGURES) + len(self.names)].tolist(), verdicts))
+        for explanation, terms in zip(described, self._terms(table) if self._sparse else (), strict=False):
+            if explanation is not None:
+                explanation["terms"] = terms
+        return described
 
     def _described(self, row: list[float], verdicts: tuple[Any, ...]) -> Explanation | None:
         probability, log_odds, distance, baseline, lower, upper, *shares = row
@@ -121,7 +172,13 @@ class Explainer:
 
     def contributions(self, design: Design) -> Array:
         """Return a column for each of `names`. With `baseline`, a row's sum to its log-odds."""
-        return np.concatenate(list(map(self._contributions, self._centred_blocks(design))))
+        shares = np.concatenate(list(map(self._contributions, self._centred_blocks(design))))
+        if (sparse := design.sparse) is not None and self._vocabulary is not None:
+            cells = sparse.entry_rows() * len(self._sparse) + self._vocabulary.owners.take(sparse.indices)
+            pushes = sparse.values * self._scorer.sparse_slopes.take(sparse.indices)
+            totals = np.bincount(cells, pushes, sparse.height * len(self._sparse)).reshape(-1, len(self._sparse))
+            shares[:, self._sparse_owners] = totals - self._sparse_means
+        return shares
 
     def _centred_blocks(self, design: Design) -> Iterator[Design]:
         for rows in row_blocks(len(design.numbers), len(self._number_means)):

@@ -18,7 +18,7 @@ from logitd.model.effects import Effects, profiled_quantiles, with_basis_marked
 from logitd.model.explainer import Explainer, Explanation
 from logitd.model.measures import figure
 from logitd.model.record import ModelRecord
-from logitd.model.report import Report, Surface
+from logitd.model.report import Report, StrongestTerms, Surface, describe_features
 from logitd.model.scorer import Scorer
 from logitd.model.trial import Trial
 from logitd.options import BatchOptions, ReadOptions
@@ -48,13 +48,24 @@ class Model:
         self.details = details
         self.trial = trial
         """Only a model that has just been trained has one."""
-        self.schema = schema = Schema(record.features, record.terms)
+        self.schema = schema = Schema(
+            record.features, record.terms, record.sparse.vocabulary if record.sparse else None
+        )
+        self.inputs = replace(schema.inputs, first_index=record.first_index)
+        """The columns that callers send."""
         self.classes = record.classes
         self.threshold = default_threshold if record.threshold is None else record.threshold
         terms = [entry.term for entry in record.coefficients]
-        if schema.coefficient_count != 1 + len(terms) or [column.name for column in schema.columns] != terms:
+        is_whole = sum(own.terms for own in schema.sparse) == (len(record.sparse.estimates) if record.sparse else 0)
+        if (
+            not is_whole
+            or schema.coefficient_count != 1 + len(terms)
+            or [column.name for column in schema.columns] != terms
+        ):
             raise InvalidInputError("The model's coefficients do not match its features.", "invalid_model")
         self.theta = self._by_position(record.intercept, [entry.estimate for entry in record.coefficients])
+        if record.sparse is not None:
+            self.theta = np.append(self.theta, record.sparse.estimates)
         self.encoder = Encoder(schema)
         self.scorer = Scorer(schema, self.theta)
 
@@ -107,8 +118,8 @@ class Model:
         report, covariance = self.details.report().copy(), self.details.covariance()
         ranks = {entry.term: rank for rank, entry in enumerate(coefficients)}
         intercept, *terms = report["coefficients"]
-        report["coefficients"] = [intercept, *sorted(terms, key=lambda row: ranks[row["term"]])]
-        report["features"] = sorted(report["features"], key=lambda feature: place[feature["name"]])
+        report["coefficients"] = [intercept, *sorted(terms, key=lambda row: ranks.get(row["term"], len(ranks)))]
+        report["features"] = describe_features(features)
         if "effects" in report:
             report["effects"] = sorted(report["effects"], key=lambda effect: place[effect["feature"]])
         if covariance is not None:
@@ -120,7 +131,7 @@ class Model:
     def _surface(self) -> Surface | None:
         ranges = [(feature.minimum, feature.maximum) for feature in self.schema.numbers]
         axes = [np.linspace(low, high, _GRID) for low, high in ranges[:2] if low is not None and high is not None]
-        if self.schema.categories or not len(axes) == len(ranges) == 2:
+        if self.schema.categories or self.schema.sparse or not len(axes) == len(ranges) == 2:
             return None
         try:
             grid = Rows(np.column_stack([axis.ravel() for axis in np.meshgrid(*axes)]), ())
@@ -141,7 +152,7 @@ class Model:
             options = options.model_copy(update={"missing": self.missing(options)})
         # As text, 1.234 waits for the model's decimal mark.
         verbatim = reading.verbatim or record.decimal == "comma"
-        return replace(reading, options=options, signature=self.schema.signature, verbatim=verbatim)
+        return replace(reading, options=options, signature=self.inputs, verbatim=verbatim)
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Return each row's probability of the positive class."""
@@ -174,7 +185,13 @@ class Model:
     @cached_property
     def means(self) -> Array:
         """The mean over the training rows of the column at each place in θ."""
-        return self._by_position(1.0, [entry.mean for entry in self.record.coefficients])
+        means = self._by_position(1.0, [entry.mean for entry in self.record.coefficients])
+        return means if self.record.sparse is None else np.append(means, self.record.sparse.vocabulary.means)
+
+    @cached_property
+    def strongest(self) -> list[StrongestTerms]:
+        """The leading terms of each sparse feature."""
+        return list(self.record.sparse.strongest(self.schema.sparse)) if self.record.sparse else []
 
     @cached_property
     def explainer(self) -> Explainer:

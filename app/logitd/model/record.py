@@ -4,10 +4,12 @@ import math
 from operator import not_
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+from pydantic import Field, InstanceOf, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from logitd.features.kinds import Feature, Record
+from logitd.features.kinds import Feature, Record, UsedFeature
 from logitd.features.terms import Term
+from logitd.model.sparse_terms import SparseTerms
 from logitd.tables.spelling import loose
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -58,7 +60,7 @@ class Provenance(Record):
 class ModelRecord(Record):
     """A model as it is stored."""
 
-    format: Literal[1, 2, 3] = 1
+    format: Literal[1, 2, 3, 4] = 1
     """The lowest that can hold it, so that an older logitd opens all that it would score rightly."""
     target: str
     classes: tuple[ClassLabel, ClassLabel]
@@ -77,11 +79,22 @@ class ModelRecord(Record):
     """With `decimal`, the options of reading that it was trained with."""
     points: Points | None = Field(None, exclude_if=not_)
     """Only for a scorecard, whose coefficients are whole points on this scale."""
+    first_index: Literal[0, 1] | None = Field(None, exclude_if=lambda index: index is None)
+    """What the LIBSVM file that it was trained on called the first column."""
+    sparse: SkipJsonSchema[InstanceOf[SparseTerms] | None] = Field(None, exclude=True)
+    """The coefficients of the sparse features, which are stored in a file of their own."""
 
     def in_lowest_format(self) -> Self:
-        """Format 2 adds `decimal`, `missing` and `unusable`; 3 adds `points`, `plain`, `offset` and kinds of term."""
+        """Format 2 adds `decimal`, `missing` and `unusable`; 3 adds `points`, `plain`, `offset` and kinds of term.
+
+        Format 4 adds sparse features, the parts of dates and `first_index`.
+        """
+        if self.sparse or self.first_index is not None or any(getattr(own, "date", None) for own in self.features):
+            return self.model_copy(update={"format": 4})
         reasons = {own.reason for own in self.features if own.used is False}
-        is_plain = all(own.plain and not getattr(own, "offset", False) for own in self.features if own.used is True)
+        is_plain = all(
+            own.plain and not getattr(own, "offset", False) for own in self.features if isinstance(own, UsedFeature)
+        )
         if self.points or not (is_plain and all(term.is_in_format_1 for term in self.terms)):
             return self.model_copy(update={"format": 3})
         return self.model_copy(update={"format": 2 if self.decimal or self.missing or "unusable" in reasons else 1})
@@ -94,7 +107,7 @@ class ModelRecord(Record):
     def _distinct(self) -> Self:
         if len({feature.name for feature in self.features}) < len(self.features):
             raise ValueError("the features' names must differ")
-        used = {feature.name: feature for feature in self.features if feature.used is True}
+        used = {feature.name: feature for feature in self.features if isinstance(feature, UsedFeature)}
         if not all(term.suits(used) for term in self.terms):
             raise ValueError("a term must be made of features in use, each of the type that it needs")
         if self.classes[0] == self.classes[1]:

@@ -1,10 +1,11 @@
 """The shape of a model's report. A figure that is undefined or overflows is None."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from logitd.features.kinds import CategoryFeature, Feature, UnusedFeature
+from logitd.features.kinds import CategoryFeature, Feature, SparseFeature, UnusedFeature
 from logitd.model.measures import Figure, Interval, Validation
 from logitd.tables.table import Label
 from logitd.warning import DataWarning
@@ -14,12 +15,14 @@ class FeatureReport(TypedDict):
     """One entry of a row."""
 
     name: str
-    type: Literal["number", "category", "date"]
+    type: Literal["number", "category", "date", "text", "tags", "vector"]
     used: bool
     nullable: NotRequired[bool]
     levels: NotRequired[list[str]]
     reference: NotRequired[str]
     reason: NotRequired[str]
+    terms: NotRequired[int]
+    """Only for a sparse feature: how many words, labels, levels or columns have a coefficient."""
     offset: NotRequired[bool]
     """Only there, and true, for the number that is added to the log-odds as it is."""
 
@@ -91,6 +94,22 @@ MarginalEffect = TypedDict(
     },
 )
 """The mean change in probability between two values; or, if those are None, for one unit more."""
+
+
+class SparseTerm(TypedDict):
+    """A word, a label, a level or a sparse column, with the share of the training rows that have it."""
+
+    term: str
+    estimate: float
+    share: float
+
+
+class StrongestTerms(TypedDict):
+    """A sparse feature's highest and lowest coefficients."""
+
+    feature: str
+    nonzero: int
+    terms: list[SparseTerm]
 
 
 class ScorecardBin(TypedDict):
@@ -214,6 +233,10 @@ class Profile(TypedDict):
     score: Bins
     levels: NotRequired[dict[str, list[float]]]
     """Only after recalibration, whose rows are not those that the features describe: each slot's share."""
+    sparse: NotRequired[dict[str, list[float]]]
+    """For each sparse feature, the share of rows in each of its bins."""
+    unseen: NotRequired[dict[str, float]]
+    """For each, the share of new rows that are expected to have no known term."""
 
 
 class DataReport(TypedDict):
@@ -277,6 +300,7 @@ class Report(TypedDict):
     coefficients: list[CoefficientReport]
     effects: NotRequired[list[Effect]]
     interactions: NotRequired[list[Interaction]]
+    strongest: NotRequired[list[StrongestTerms]]
     marginal_effects: NotRequired[list[MarginalEffect] | None]
     scorecard: NotRequired[Scorecard | None]
     recalibration: NotRequired[Recalibration]
@@ -290,8 +314,14 @@ class Report(TypedDict):
     warnings: list[DataWarning]
 
 
-def describe_feature(feature: Feature) -> FeatureReport:
-    """Say what a caller needs to know about a feature."""
+def describe_features(features: Iterable[Feature]) -> list[FeatureReport]:
+    """Say what a caller needs to know about each entry of a row."""
+    return list({own["name"]: own for own in map(_describe, features)}.values())
+
+
+def _describe(feature: Feature) -> FeatureReport:
+    if isinstance(feature, CategoryFeature) and feature.date:
+        return {"name": feature.date.column, "type": "date", "used": True, "nullable": feature.nullable}
     described: FeatureReport = {"name": feature.name, "type": feature.type, "used": feature.used}
     if isinstance(feature, UnusedFeature):
         described["reason"] = feature.reason
@@ -300,6 +330,8 @@ def describe_feature(feature: Feature) -> FeatureReport:
     if isinstance(feature, CategoryFeature):
         described["levels"] = feature.levels
         described["reference"] = feature.slots[feature.reference_slot]
+    elif isinstance(feature, SparseFeature):
+        described["terms"] = feature.terms
     elif feature.offset:
         described["offset"] = True
     return described

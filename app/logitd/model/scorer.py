@@ -23,6 +23,7 @@ class Scorer:
         layout, self._widen = schema.layout, schema.widen
         self.intercept = float(theta[0])
         self.slopes = theta[layout.numbers].copy()
+        self.sparse_slopes = theta[layout.size :]
         self.effects = [
             # The last is an unseen level's.
             np.append(
@@ -60,7 +61,7 @@ class Scorer:
     def _products(self, design: Design) -> Array:
         # BLAS sums in an order that depends on the batch; einsum on C-ordered rows does not.
         products: Array = np.einsum("ij,j->i", np.ascontiguousarray(self._widen(design).numbers), self.slopes)
-        return products
+        return products if design.sparse is None else products + design.sparse.times(self.sparse_slopes)
 
     def _total(self, log_odds: Scores, categories: Iterable[Any]) -> Scores:
         log_odds += self.intercept

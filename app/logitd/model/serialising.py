@@ -14,10 +14,11 @@ from logitd.errors import InvalidInputError
 from logitd.model.model import Details, Model
 from logitd.model.record import ModelRecord
 from logitd.model.report import Report
+from logitd.model.sparse_terms import SparseTerms
 from logitd.model.trial import Trial
 
 RECORD, REPORT, COVARIANCE = "model.json", "report.json", "covariance.npy"
-_TRIAL = "trial.npz"
+_SPARSE, _TRIAL = "sparse.npz", "trial.npz"
 
 
 def portable_report(model: Model) -> dict[str, object]:
@@ -28,6 +29,8 @@ def portable_report(model: Model) -> dict[str, object]:
 def to_files(model: Model, *, with_covariance: bool = True, with_trial: bool = False) -> dict[str, bytes]:
     """Write a model. Its trial holds people's rows, and is only for handing it to another process."""
     files = {RECORD: model.record.model_dump_json().encode(), REPORT: to_json(portable_report(model))}
+    if model.record.sparse is not None:
+        files[_SPARSE] = model.record.sparse.to_bytes()
     if with_trial and model.trial is not None:
         files[_TRIAL] = model.trial.to_bytes()
     if with_covariance and (covariance := model.details.covariance()) is not None:
@@ -47,22 +50,26 @@ def scoring_files(model: Model, *, explains: bool) -> dict[str, bytes]:
 def from_files(files: Mapping[str, bytes], default_threshold: float) -> Model:
     """Read a model."""
     trial = Trial.from_bytes(files[_TRIAL]) if _TRIAL in files else None
-    return Model(parse_record(files[RECORD]), lazy_details(files.get), default_threshold, trial)
+    return Model(read_record(files.get), lazy_details(files.get), default_threshold, trial)
 
 
-def parse_record(data: bytes) -> ModelRecord:
+def read_record(read: Callable[[str], bytes | None]) -> ModelRecord:
     """Read a scoring record."""
     try:
-        return ModelRecord.model_validate_json(data)
+        record = ModelRecord.model_validate_json(read(RECORD) or b"")
     except ValidationError as error:
         raise not_a_model(error) from None
+    sparse = read(_SPARSE)
+    return record if sparse is None else record.model_copy(update={"sparse": SparseTerms.from_bytes(sparse)})
 
 
 def not_a_model(error: ValidationError) -> InvalidInputError:
     """Say why a document is no model."""
     faults = error.errors()
     if any(fault["loc"] == ("format",) for fault in faults):
-        return InvalidInputError("The model is not in format 1, 2 or 3; upgrade logitd to read it.", "invalid_model")
+        return InvalidInputError(
+            "The model is not in a format from 1 to 4; upgrade logitd to read it.", "invalid_model"
+        )
     place = ".".join(map(str, faults[0]["loc"]))[:200] or "the whole"
     return InvalidInputError(f"The model is not valid at {place}: {faults[0]['msg']}.", "invalid_model")
 

@@ -8,10 +8,12 @@ import numpy as np
 import orjson
 
 from logitd.arrays import Array, Indices, stacked, taken
+from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.spelling import find_names
 
 _COLUMNS = ("outcomes", "weights", "factors", "groups", "held_out")
+_SPARSE = ("starts", "indices", "values")
 
 
 class Trial(NamedTuple):
@@ -30,7 +32,7 @@ class Trial(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Trial"]) -> "Trial":
         """Put parts together, as a copy if they are a view of the caller's array."""
-        if not parts[1:] and parts[0].rows.numbers.flags.owndata:
+        if not parts[1:] and parts[0].rows.numbers.flags.owndata and not (parts[0].rows.bags or parts[0].rows.sparse):
             return parts[0]
         columns: dict[str, Any] = {name: stacked([getattr(part, name) for part in parts]) for name in _COLUMNS}
         return cls(parts[0].signature, Rows.joined([part.rows for part in parts]), **columns)
@@ -54,16 +56,25 @@ class Trial(NamedTuple):
         for column, found in enumerate(find_names(signature.numbers, self.signature.numbers)):
             if found is not None:
                 numbers[:, column] = self.rows.numbers[:, found]
-        nulls = Text([None], np.zeros(height, np.intp))
-        places = find_names(signature.texts, self.signature.texts)
-        return Rows(numbers, [nulls if found is None else self.rows.texts[found] for found in places])
+        nulls, columns = Text([None], np.zeros(height, np.intp)), [*self.rows.texts, *self.rows.bags]
+        texts, bags = (
+            [
+                nulls if at is None else columns[at]
+                for at in find_names(names, self.signature.texts + self.signature.bags)
+            ]
+            for names in (signature.texts, signature.bags)
+        )
+        sparse = self.rows.sparse or Sparse.of_lengths(np.zeros(height), [], [], 0)
+        return Rows(numbers, texts, bags, sparse.resized(signature.vector) if signature.vector else None)
 
     def to_bytes(self) -> bytes:
         """Write the rows for another process."""
-        signature, texts = self.signature, self.rows.texts
-        words = orjson.dumps([signature.entries, signature.numbers, signature.texts, [text.values for text in texts]])
+        signature, texts, sparse = self.signature, [*self.rows.texts, *self.rows.bags], self.rows.sparse
+        names = [signature.entries, signature.numbers, signature.texts, signature.bags]
+        words = orjson.dumps([names, [text.values for text in texts], signature.vector])
         arrays = {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
-        arrays |= {"codes": np.array([text.per_row(range(len(text.values))) for text in texts])}
+        arrays |= {"codes": np.array([text.row_codes() for text in texts])}
+        arrays |= dict(zip(_SPARSE, sparse or (), strict=False))
         np.savez(buffer := io.BytesIO(), words=np.frombuffer(words, np.uint8), numbers=self.rows.numbers, **arrays)
         return buffer.getvalue()
 
@@ -71,6 +82,8 @@ class Trial(NamedTuple):
     def from_bytes(cls, data: bytes) -> "Trial":
         """Read what `to_bytes` wrote."""
         arrays = np.load(io.BytesIO(data), allow_pickle=False)
-        entries, numbers, texts, values = orjson.loads(arrays["words"].tobytes())
-        rows = Rows(arrays["numbers"], list(map(Text, values, arrays["codes"])))
-        return cls(Signature(tuple(entries), tuple(numbers), tuple(texts)), rows, *map(arrays.get, _COLUMNS))
+        names, values, vector = orjson.loads(arrays["words"].tobytes())
+        (entries, numbers, texts, bags), columns = map(tuple, names), list(map(Text, values, arrays["codes"]))
+        sparse = Sparse._make([*map(arrays.get, _SPARSE), vector]) if vector else None
+        rows = Rows(arrays["numbers"], columns[: len(texts)], columns[len(texts) :], sparse)
+        return cls(Signature(entries, numbers, texts, bags=bags, vector=vector), rows, *map(arrays.get, _COLUMNS))

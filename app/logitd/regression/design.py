@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.arrays import Array, Indices, Mask, take_rows
+from logitd.sparse import Sparse, sparse_rows
 
 _MOST_LEVELS_AS_COLUMNS = 64
 
@@ -18,10 +19,14 @@ class Design(NamedTuple):
 
     numbers: Array
     codes: Sequence[Indices]
+    sparse: Sparse | None = None
+    """Only in a wide model. Its coefficients follow those of the `Layout`."""
 
     def take(self, rows: slice | Indices) -> "Design":
         """Select rows."""
-        return Design(take_rows(self.numbers, rows), [codes[rows] for codes in self.codes])
+        return Design(
+            take_rows(self.numbers, rows), [codes[rows] for codes in self.codes], sparse_rows(self.sparse, rows)
+        )
 
     @staticmethod
     def joined(parts: Sequence["Design"]) -> "Design":

@@ -87,6 +87,11 @@ def _other_features(new: ModelRecord, live: ModelRecord) -> Iterator[str]:
         )
     if live.points and not new.points:
         yield "it is no scorecard, so explain would give callers no points. Train with scorecard=true."
+    widths = [
+        sum(own.terms for own in record.features if own.used is True and own.type == "vector") for record in (new, live)
+    ]
+    if all(widths) and widths[0] != widths[1] and live.first_index is None:
+        yield "its rows have {:,} columns, not {:,}, so callers' would not fit. Check the matrix.".format(*widths)
     olds = {loose(feature.name): feature for feature in live.features}
     pairs = [(own, olds[loose(own.name)]) for own in new.features if own.used and loose(own.name) in olds]
     if needed := [feature.name for feature, old in pairs if not old.used]:

@@ -35,7 +35,7 @@ class Synopsis(Record):
             target=model.record.target,
             method=report["fit"]["method"],
             rows=report["fit"].get("rows"),
-            coefficients=len(report["coefficients"]),
+            coefficients=len(model.theta) if model.record.sparse else len(report["coefficients"]),
             auc=report["validation"].get("auc"),
             log_loss=report["validation"].get("log_loss"),
             warnings=len(report["warnings"]),

@@ -24,7 +24,7 @@ from logitd.errors import (
 from logitd.model.foreign import foreign_model
 from logitd.model.model import Model
 from logitd.model.report import Report
-from logitd.model.serialising import RECORD, lazy_details, parse_record, to_files
+from logitd.model.serialising import lazy_details, read_record, to_files
 from logitd.settings import MODEL_NAME_PATTERN
 from logitd.store.blobs import Blobs, Folder
 from logitd.store.event_log import Log
@@ -147,7 +147,7 @@ class Store:
             return {"model": name, "version": release.version, "live": is_live, **details.report()}
 
         try:
-            record = parse_record(read(RECORD) or b"")
+            record = read_record(read)
             policy = record.threshold_policy if release.threshold == record.threshold else None
             record = record.model_copy(update={"threshold": release.threshold, "threshold_policy": policy})
             return Model(record, details._replace(report=report), self._default_threshold)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import IntEnum
 from functools import lru_cache
 
@@ -21,6 +21,7 @@ _EPOCH, _NO_YEAR = datetime(1970, 1, 1), datetime(4, 1, 1)
 _LONGEST = 80
 _CLOCK = re.compile(r"(?:(?<=\d)t|[ ,]+(?:at )?)(?=\d{1,2}:\d\d)")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.-])(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+'?(?:\d{4}|\d\d)$")
+_ALL_SHORT, _MOST_YEARS = re.compile(r"(\d\d)[-/.]\d\d?[-/.](\d\d)\b"), 20
 _QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])")
 # How each month's name begins in English, Dutch, French, German, Italian, Portuguese and Spanish.
 _MONTHS = (
@@ -49,6 +50,7 @@ def read_times(table: Table, column: int) -> Array:
         readings = _of_numbers(table.numbers([column])[:, 0])
     else:
         text = table.text(column)
+        _check_year_is_last(text.values, table.names[column])
         readings = readings_of(text.values).take(text.per_row(range(len(text.values))), axis=0)
     if bad := np.flatnonzero(~np.isfinite(readings).any(axis=1))[:LISTED_CELLS].tolist():
         cells = map(table.text(column).cell, bad)
@@ -56,6 +58,17 @@ def read_times(table: Table, column: int) -> Array:
             BadCell(row, table.names[column], not_a_date(cell)) for row, cell in zip(bad, cells, strict=True)
         )
     return readings
+
+
+def _check_year_is_last(cells: Sequence[str | None], name: str) -> None:
+    """In 23/09/11 the year may be first. It is, if the last place runs over a month's days and the first does not."""
+    found = [own for cell in cells[:: len(cells) // 2000 + 1] if (own := _ALL_SHORT.match(cell or ""))]
+    firsts, lasts = ({int(own[place]) for own in found} for place in (1, 2))
+    if len(lasts) > max(_MOST_YEARS, len(firsts)) and lasts <= set(range(1, 32)):
+        message = (
+            f"The dates in {quoted(name)}, such as {found[0][0]}, seem to begin with the year; give it four digits."
+        )
+        raise InvalidInputError(message, "ambiguous_date")
 
 
 def not_a_date(cell: str | None) -> str:
@@ -67,24 +80,21 @@ def not_a_date(cell: str | None) -> str:
     )
 
 
-def readings_of(cells: Sequence[str | None], *, local: bool = False) -> Array:
-    """Read text in each `Way`. A time with a zone is moved to UTC, unless its `local` clock is wanted."""
+def readings_of(cells: Sequence[str | None]) -> Array:
+    """Read text in each `Way`. A time with a zone keeps its own clock, or midnight would fall on another day."""
     keys = [loose(cell or "")[:_LONGEST] for cell in cells]
     readings = _of_numbers(np.array([float(key) if is_numeral(key) else math.nan for key in keys]))
     for index in np.flatnonzero(np.isnan(readings[:, Way.NUMBER])).tolist():
-        readings[index, : Way.NUMBER] = [_seconds(moment, local=local) for moment in _moments(keys[index])]
+        readings[index, : Way.NUMBER] = [_seconds(moment) for moment in _moments(keys[index])]
     return readings
 
 
-def _seconds(moment: datetime | None, *, local: bool) -> float:
-    if moment is None:
-        return math.nan
-    zone = timedelta() if local else moment.utcoffset() or timedelta()
-    return (moment.replace(tzinfo=None) - _EPOCH - zone).total_seconds()
+def _seconds(moment: datetime | None) -> float:
+    return math.nan if moment is None else (moment.replace(tzinfo=None) - _EPOCH).total_seconds()
 
 
 def _of_numbers(numbers: Array) -> Array:
-    """Take a number for a date if it is a spreadsheet's serial, a Unix time, 20260331 or 202603."""
+    """Take a number for a date if it is a spreadsheet's serial, a Unix time, 20260331, 202603 or 31032026."""
     seconds = np.where((_SERIALS[0] <= numbers) & (numbers < _SERIALS[1]), (numbers - _SERIAL_OF_1970) * DAY, np.nan)
     for per_second in (1, 1000):
         is_unix = (_UNIX_TIMES[0] * per_second <= numbers) & (numbers < _UNIX_TIMES[1] * per_second)
@@ -92,8 +102,14 @@ def _of_numbers(numbers: Array) -> Array:
     digits = np.where((numbers > 190_000) & (numbers < 210_000), numbers * 100 + 1, numbers)
     rows = np.flatnonzero((digits > 19_000_000) & (digits < 21_000_000) & (numbers == np.floor(numbers)))
     distinct, places = np.unique(digits[rows], return_inverse=True)
-    seconds[rows] = np.array([_seconds(_iso(f"{value:.0f}"), local=True) for value in distinct]).take(places)
-    return np.column_stack([seconds.round(3), seconds.round(3), numbers])
+    seconds[rows] = np.array([_seconds(_iso(f"{value:.0f}")) for value in distinct]).take(places)
+    readings = np.column_stack([seconds.round(3), seconds.round(3), numbers])
+    whole = np.where((numbers > 1e6) & (numbers < 32e6), numbers, 0.0)
+    rows = np.flatnonzero((np.abs(whole % 10_000 - 2000) < 100) & (whole == np.floor(whole)))
+    distinct, places = np.unique(whole[rows], return_inverse=True)
+    days = [_days(f"{value // 1e6:.0f}/{value // 1e4 % 100:.0f}/{value % 1e4:.0f}") for value in distinct.tolist()]
+    readings[rows, : Way.NUMBER] = np.array([list(map(_seconds, both)) for both in days]).reshape(-1, 2)[places]
+    return readings
 
 
 def _iso(text: str) -> datetime | None:
@@ -115,6 +131,7 @@ def _moments(text: str) -> list[datetime | None]:
 
 @lru_cache(maxsize=2**15)
 def _days(text: str) -> tuple[datetime | None, datetime | None]:
+    text = re.sub(r"^(q[1-4])[- /]?(\d{4})$", r"\2\1", text)
     text = _QUARTER.sub(
         lambda found: f"{found[1]}-{3 * int(found[2]) - 2}", re.sub(r" ?[年년月월] ?", "-", text).rstrip("日일")
     )

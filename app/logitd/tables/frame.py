@@ -14,17 +14,20 @@ import polars as pl
 from logitd.arrays import Array, Indices
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, Limit, quoted
 from logitd.parallel import map_blocks, row_blocks
+from logitd.sparse import Sparse
 from logitd.tables.infer.evidence import Evidence
 from logitd.tables.infer.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.objects import number_label
 from logitd.tables.records import not_a_number
-from logitd.tables.rows import Text
+from logitd.tables.rows import Text, as_list
 from logitd.tables.spelling import Gaps, is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Run, Table
 
 _DIGIT = re.compile(r"\d|(?i:^\s*[+-]?inf(inity)?\s*$)")
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-")
+_ZONE = r"(:[0-9.]+) ?(?:Z|[+-][0-9:]+)$"
+_VECTOR = pl.List(pl.Struct({"index": pl.Int32, "value": pl.Float64}))
 _CALENDAR_DAYS = 250_000 * 365
 _UNITS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
@@ -92,6 +95,26 @@ class FrameTable(Table):
 
     def is_flat(self, column: int) -> bool:
         return not (self.columns[column].dtype.is_nested() or self.columns[column].dtype == pl.Binary)
+
+    def is_vector(self, column: int) -> bool:
+        return self.columns[column].dtype == _VECTOR
+
+    def vector(self, column: int) -> Sparse:
+        cells = self.columns[column]
+        entries = cells.explode(empty_as_null=False, keep_nulls=False).struct
+        indices, values = entries["index"].to_numpy(), entries["value"].to_numpy()
+        return Sparse.of_lengths(
+            cells.list.len().fill_null(0).to_numpy(), indices, values, int(indices.max(initial=0)) + 1
+        )
+
+    def join_lists(self, column: int) -> None:
+        if (series := self.columns[column]).dtype in (pl.List, pl.Array, pl.Object):
+            cells = (
+                as_list(cell) if isinstance(cell, list | tuple | set | np.ndarray) else level_text(cell)
+                for cell in series.to_list()
+            )
+            with suppress(TypeError):  # the cell is named when the column is read
+                self.columns = [*self.columns[:column], pl.Series(cells, dtype=pl.String), *self.columns[column + 1 :]]
 
     def numerals(self, column: int) -> Numerals:
         """Try a text column as numbers."""
@@ -189,7 +212,8 @@ class FrameTable(Table):
         series = self._series(column)
         if series.dtype == pl.String and _ISO_DATE.match(series.first(ignore_nulls=True) or ""):  # type: ignore[arg-type]
             with suppress(pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
-                series = series.str.to_datetime(time_zone="UTC")
+                series = series.str.replace(_ZONE, "$1").str.to_datetime()
+        series = series.dt.replace_time_zone(None) if series.dtype == pl.Datetime else series
         return series.dt.epoch("ms").to_numpy() / 1000 if series.dtype in (pl.Date, pl.Datetime) else None
 
     def text(self, column: int) -> Text:
@@ -237,6 +261,14 @@ class FrameTable(Table):
         return (series if plain else series.cast(pl.String)).to_list()
 
 
+def vector_series(sparse: Sparse) -> pl.Series:
+    """Hold sparse rows as a column."""
+    import pyarrow as pa
+
+    entries = pa.StructArray.from_arrays([sparse.indices, sparse.values], ["index", "value"])
+    return pl.Series(pa.LargeListArray.from_arrays(sparse.starts, entries)).cast(_VECTOR)
+
+
 def concatenate(pieces: Sequence[Any]) -> FrameTable:
     """Join tables that Polars holds. A column that a piece lacks is null there."""
     first: FrameTable = pieces[0]
@@ -248,6 +280,7 @@ def concatenate(pieces: Sequence[Any]) -> FrameTable:
     columns = [_joined([own.get(key, gap) for own, gap in zip(keyed, gaps, strict=True)]) for key in keys]
     whole = type(first)(columns, [name for name, _ in keys] if first.has_header else None)
     whole.separator, whole.decimal, whole.gap_numbers = first.separator, first.decimal, first.gap_numbers
+    whole.first_index = first.first_index
     whole.lines = None if first.lines is None else np.concatenate([piece.lines for piece in pieces])
     whole.warnings = list({entry["code"]: entry for piece in reversed(pieces) for entry in piece.warnings}.values())
     return whole

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from logitd.arrays import Array
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, no_rows, quoted
-from logitd.tables.rows import NOT_A_ROW, Text
+from logitd.sparse import Sparse
+from logitd.tables.rows import NOT_A_ROW, Rows, Signature, Text
 from logitd.tables.spelling import Gaps, level_text
-from logitd.tables.table import Kind, Label, Run, Table
+from logitd.tables.table import Kind, Label, Run, Table, default_names
+from logitd.tables.vectors import NARROW, SparseTable, is_sparse_row, read_sparse_rows, vector_rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -82,7 +84,7 @@ class JoinedTable(Table):
         if target in features.names:
             raise InvalidInputError(f"X has a column {quoted(target)} too; remove it, or name y with target.")
         super().__init__([*features.names, target], len(features.names) + 1, features.height)
-        self.warnings, self.lines = features.warnings, features.lines
+        self.warnings, self.lines, self.first_index = features.warnings, features.lines, features.first_index
         self._features, self._outcomes = features, outcomes
         outcomes.names = [target]
 
@@ -110,6 +112,17 @@ class JoinedTable(Table):
     def is_flat(self, column: int) -> bool:
         table, column = self._part(column)
         return table.is_flat(column)
+
+    def is_vector(self, column: int) -> bool:
+        table, column = self._part(column)
+        return table.is_vector(column)
+
+    def vector(self, column: int) -> Sparse:
+        return self._features.vector(column)
+
+    def join_lists(self, column: int) -> None:
+        table, column = self._part(column)
+        table.join_lists(column)
 
     def blank(self, gaps: Gaps) -> None:
         self._features.blank(gaps)
@@ -140,6 +153,8 @@ def table_of(data: Any) -> Table:
         return _pandas_table(data)
     if isinstance(data, np.ndarray):
         return _array_table(data)
+    if library == "scipy" and len(getattr(data, "shape", ())) == 2:
+        return _sparse_table(Sparse.of(data))
     if isinstance(data, Mapping):
         return _columns_table(list(data.values()), [str(name) for name in data])
     if isinstance(data, list | tuple):
@@ -160,6 +175,28 @@ def _frame_table(columns: "Sequence[pl.Series]", names: Sequence[str] | None) ->
     from logitd.tables.frame import FrameTable
 
     return FrameTable(columns, names)
+
+
+def _sparse_table(sparse: Sparse) -> Table:
+    return SparseTable(sparse) if sparse.width > NARROW else MatrixTable(sparse.matrix().toarray())
+
+
+def model_rows(table: Table, signature: Signature, faults: list[BadCell] | None = None) -> Rows:
+    """Read a model's columns, whether or not the table and the model are both sparse."""
+    has_vector = bool(table.names) and table.is_vector(0)
+    if signature.vector:
+        columns = range(min(len(table.names), signature.vector) if table.has_header else len(table.names))
+        if table.has_header and not has_vector and table.names[: len(columns)] != default_names(len(columns)):
+            raise InvalidInputError("The model takes a sparse matrix, a LIBSVM file or rows of indices and values.")
+        sparse = table.vector(0) if has_vector else Sparse.of(table.numbers(columns))
+        # A file does not say how many columns it has.
+        is_elastic = has_vector and table.first_index is not None
+        return vector_rows(sparse.resized(signature.vector) if is_elastic else sparse, signature, faults)
+    if has_vector:
+        if (width := table.vector(0).width) != len(signature.entries):
+            raise InvalidCellsError([BadCell(0, None, signature.wrong_length(width))], "wrong_length")
+        table = MatrixTable(table.vector(0).matrix().toarray())
+    return table.select(signature, faults)
 
 
 def _array_table(array: Any) -> Table:
@@ -200,6 +237,8 @@ def _pandas_series(column: Any) -> "pl.Series":
 def _rows_table(rows: Sequence[Any]) -> Table:
     if not rows:
         raise no_rows()
+    if is_sparse_row(rows[0]):
+        return _sparse_table(read_sparse_rows(rows, None))
     named = isinstance(rows[0], Mapping)
     faults = []
     for index, row in enumerate(rows):

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, starmap
 from typing import Any
@@ -12,9 +12,10 @@ import numpy as np
 from logitd.arrays import Array
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, quoted
 from logitd.tables.objects import MatrixTable, table_of
-from logitd.tables.rows import NOT_A_ROW, Getter, Rows, Signature, Text
+from logitd.tables.rows import NOT_A_ROW, Getter, Rows, Signature, Text, as_list
 from logitd.tables.spelling import Gaps, find_names, level_text
 from logitd.tables.table import Table, absent
+from logitd.tables.vectors import is_sparse_row, read_sparse_rows, vector_rows
 from logitd.warning import DataWarning
 
 _PLAIN_NUMBERS = {float, int, type(None)}
@@ -29,7 +30,11 @@ def is_one_row(data: Any) -> bool:
     """Whether this is a dict of cells, rather than of columns."""
     if not isinstance(data, Mapping):
         return False
-    return not data or any(isinstance(value, str | bytes) or not hasattr(value, "__len__") for value in data.values())
+    return (
+        not data
+        or is_sparse_row(data)
+        or any(isinstance(value, str | bytes) or not hasattr(value, "__len__") for value in data.values())
+    )
 
 
 class Records:
@@ -76,6 +81,9 @@ class Records:
 
     def select(self, signature: Signature, faults: list[BadCell] | None = None) -> Rows:
         """Pick out a model's columns. Bad cells go to any `faults`."""
+        if signature.vector:
+            return vector_rows(read_sparse_rows(self._rows, signature.vector, faults), signature, faults)
+        lists = signature.lists
         records, signature = self._rows, self._header or signature
         if isinstance(records, np.ndarray):
             if records.shape[1] == len(signature.entries) and signature.entries == signature.numbers:
@@ -85,7 +93,11 @@ class Records:
         try:
             return _read_regular(records, signature)
         except (LookupError, TypeError, ValueError, OverflowError):
-            return _read_cell_by_cell(records, _Picker(signature, faults), takes_booleans=self._takes_booleans)
+            if len(records) and is_sparse_row(records[0]) and "indices" not in signature.entries:
+                return MatrixTable(read_sparse_rows(records, len(signature.entries), faults).matrix().toarray()).select(
+                    signature
+                )
+            return _read_cell_by_cell(records, _Picker(signature, faults), lists, takes_booleans=self._takes_booleans)
 
     def column(self, name: str, signature: Signature) -> list[Any]:
         """Return a column that is to be echoed."""
@@ -164,7 +176,9 @@ class _Picker:
             raise InvalidCellsError(self.faults)
 
 
-def _read_cell_by_cell(records: Sequence[Any], picker: _Picker, *, takes_booleans: bool) -> Rows:
+def _read_cell_by_cell(
+    records: Sequence[Any], picker: _Picker, lists: Collection[str], *, takes_booleans: bool
+) -> Rows:
     signature, count = picker.signature, len(picker.signature.numbers)
     numbers = np.empty((len(records), count))
     texts: list[list[str | None]] = [[None] * len(records) for _ in signature.texts]
@@ -174,7 +188,8 @@ def _read_cell_by_cell(records: Sequence[Any], picker: _Picker, *, takes_boolean
                 if index < count:
                     numbers[row, index] = cell if takes_booleans and type(cell) is bool else _number(cell)
                 else:
-                    texts[index - count][row] = level_text(cell)
+                    is_list = isinstance(cell, list | tuple | set | np.ndarray) and signature.used[index] in lists
+                    texts[index - count][row] = as_list(cell) if is_list else level_text(cell)
             except (TypeError, ValueError, OverflowError) as error:
                 picker.faults.append(
                     BadCell(row, signature.used[index], not_a_number(cell) if index < count else str(error))

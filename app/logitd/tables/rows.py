@@ -1,6 +1,6 @@
 """Decoded rows: one float64 block and some text columns. Every format ends here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
@@ -10,7 +10,13 @@ import numpy as np
 
 from logitd.arrays import Array, Indices, take_rows
 from logitd.errors import listed
+from logitd.sparse import Sparse, sparse_rows
+from logitd.tables.spelling import level_text
 
+LIST_MARK = "\x1f"
+"""What comes before each label of a list, once that is text."""
+VECTOR = "x"
+"""The name of the column that holds a sparse matrix's rows."""
 NOT_A_ROW = "a row must be an object of named values, or an array of values by position"
 
 
@@ -25,9 +31,18 @@ class Text(NamedTuple):
         integers = np.array(per_value, dtype=np.intp)
         return integers if self.codes is None else integers.take(self.codes)
 
+    def row_codes(self) -> Indices:
+        """Return each row's place among `values`."""
+        return np.arange(len(self.values)) if self.codes is None else self.codes
+
     def take(self, rows: slice | Indices) -> "Text":
         """Select rows."""
-        return Text(self.values, (np.arange(len(self.values)) if self.codes is None else self.codes)[rows])
+        return Text(self.values, self.row_codes()[rows])
+
+    def compact(self) -> "Text":
+        """Forget the values that no row has."""
+        used, codes = np.unique(self.row_codes(), return_inverse=True)
+        return Text([self.values[place] for place in used.tolist()], codes)
 
     @staticmethod
     def joined(parts: Sequence["Text"]) -> "Text":
@@ -42,7 +57,7 @@ class Text(NamedTuple):
 
     def totals(self, weights: Array | None) -> dict[str | None, float]:
         """Add up the weight of each value that occurs."""
-        codes = np.arange(len(self.values)) if self.codes is None else self.codes
+        codes = self.row_codes()
         totals: dict[str | None, float] = {}
         for value, total in zip(self.values, np.bincount(codes, weights, len(self.values)).tolist(), strict=True):
             if total:
@@ -55,19 +70,31 @@ class Rows(NamedTuple):
 
     numbers: Array
     texts: Sequence[Text]
+    bags: Sequence[Text] = ()
+    """The cells of the sparse features."""
+    sparse: Sparse | None = None
+    """The sparse columns themselves: a matrix as it was given, or `bags` once training has encoded them."""
 
     def take(self, rows: slice | Indices) -> "Rows":
         """Select rows."""
-        return Rows(take_rows(self.numbers, rows), [text.take(rows) for text in self.texts])
+        texts, bags = ([text.take(rows) for text in own] for own in (self.texts, self.bags))
+        return Rows(take_rows(self.numbers, rows), texts, bags, sparse_rows(self.sparse, rows))
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
         """Put parts together."""
         texts = [Text.joined(own) for own in zip(*(part.texts for part in parts), strict=True)]
-        return Rows(np.concatenate([part.numbers for part in parts]), texts)
+        bags = [Text.joined([*map(Text.compact, own)]) for own in zip(*(part.bags for part in parts), strict=True)]
+        sparse = Sparse.joined([part.sparse for part in parts])
+        return Rows(np.concatenate([part.numbers for part in parts]), texts, bags, sparse)
 
 
 Getter = Callable[[Any], Sequence[Any]]
+
+
+def as_list(labels: Iterable[Any]) -> str:
+    """Write a list as one cell."""
+    return "".join(LIST_MARK + (level_text(label) or "") for label in labels)
 
 
 def _getter(keys: Sequence[str] | Sequence[int]) -> Getter:
@@ -86,6 +113,14 @@ class Signature:
     texts: tuple[str, ...]
     levels_like_gaps: frozenset[str] = frozenset()
     """The levels, of features that take no null, which a reader might otherwise take for one."""
+    bags: tuple[str, ...] = ()
+    """The sparse features that are made from text. A reader is asked for them among `texts`."""
+    lists: frozenset[str] = frozenset()
+    """The texts whose cells may be lists."""
+    vector: int = 0
+    """The width of the sparse matrix that a model takes in place of columns."""
+    first_index: int | None = None
+    """What its training file, if that was LIBSVM, called the first column."""
 
     @cached_property
     def used(self) -> tuple[str, ...]:

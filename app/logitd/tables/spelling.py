@@ -25,6 +25,8 @@ def tidy(text: str) -> str:
 
 def loose(text: str) -> str:
     """Remove letter case and width as well, the kind of space between words, and the kind of decimal mark."""
+    if text.isalnum() and text.isascii():
+        return text.lower()
     text = " ".join(tidy(text if text.isascii() else text.translate(_FULL_WIDTH)).casefold().split())
     return text.replace(",", ".") if "," in text and is_numeral(text.replace(",", ".")) else text
 

@@ -10,6 +10,7 @@ import numpy as np
 from logitd.arrays import Array, Indices
 from logitd.errors import BadCell, InvalidCellsError, listed
 from logitd.options import ReadOptions
+from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.spelling import Gaps, find_names, level_text, require_names
 from logitd.warning import DataWarning
@@ -74,6 +75,8 @@ class Survey(ABC):
         self.height = height
         self.warnings: list[DataWarning] = []
         self.lines: Indices | None = None
+        self.first_index: int | None = None
+        """What a LIBSVM file called its first column."""
 
     @abstractmethod
     def kind(self, column: int, *, strict: bool = True) -> Kind:
@@ -102,6 +105,10 @@ class Survey(ABC):
     def is_flat(self, column: int) -> bool:
         """Whether a column's type is one that a feature can have, unlike bytes or lists."""
         return True
+
+    def is_vector(self, column: int) -> bool:
+        """Whether a column holds the rows of a sparse matrix."""
+        return False
 
     def line_of(self, row: int) -> int | None:
         """Return the line on which an editor shows a row, if the table came from a file that has lines."""
@@ -157,6 +164,13 @@ class Table(Survey):
     def cells(self, column: int) -> list[Any]:
         """Return a column as it was given."""
 
+    def vector(self, column: int) -> Sparse:
+        """Read a column that `is_vector`."""
+        raise NotImplementedError
+
+    def join_lists(self, column: int) -> None:
+        """Read any lists in a column as text from now on."""
+
     def instants(self, column: int) -> Array | None:
         """Read a column as seconds since 1970, if it is typed as times or is all in one ISO spelling."""
         return None
@@ -197,6 +211,8 @@ class Table(Survey):
             self.names, columns = list(signature.entries), signature.positions
         else:
             raise InvalidCellsError([BadCell(0, None, signature.wrong_length(len(self.names)))], "wrong_length")
+        for column in (at for name, at in zip(signature.used, columns, strict=True) if name in signature.lists):
+            self.join_lists(column)
         if faults is not None:
             self.set_aside_words(columns[: len(signature.numbers)], faults)
         return self.read(columns[: len(signature.numbers)], columns[len(signature.numbers) :])

@@ -1,27 +1,20 @@
-"""One verdict on each column, for training and `inspect` alike: first by its name and type, then by its values."""
+"""A first verdict on each column, by its name and type, for training and `inspect` alike."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
-from logitd.errors import InvalidCellsError, InvalidInputError, InvalidOptionError, listed, no_rows, quoted, suggestion
+from logitd.errors import InvalidCellsError, InvalidInputError, InvalidOptionError, listed, no_rows, quoted
 from logitd.features import screening
-from logitd.features.kinds import CategoryFeature, NumberFeature, UnusedFeature
-from logitd.features.learning import Choices, learn_features, slot_of
-from logitd.features.summary import Summary, summarise
+from logitd.features.kinds import UnusedFeature
 from logitd.options import TrainOptions
 from logitd.settings import Settings
-from logitd.tables.rows import Signature
-from logitd.tables.spelling import find_names, loose, require_names
+from logitd.tables.spelling import require_names
 from logitd.tables.table import Survey, default_names
-from logitd.training.examples import Examples, Pieces, Plan, Tally, narrow
-from logitd.training.recipe import Recipe
-from logitd.training.shaping.wishes import Wishes, read_wishes
+from logitd.training.examples import Plan
 
 _SMALL_TABLE = 500
-_FEW_ODD_CELLS = 0.1
+_KINDS = {"text": "text", "tags": "tags", "dates": "date"}
 
 
 def columns_set_aside(table: Survey, options: TrainOptions, settings: Settings) -> list[int]:
@@ -69,19 +62,27 @@ def make_plan(table: Survey, options: TrainOptions, target: int | None, faults: 
     offset, time, categorical = roles.get("offset"), roles.pop("time", None), find("categorical")
     chosen = [] if options.is_intercept_only else find("features")
     _check_roles(table, [*roles.items(), *(("features", column) for column in chosen if column != offset)])
-    excluded, insisted = {*roles.values(), *find("ignore")} - {offset}, {*chosen, *categorical, offset} - {None}
-    if time is not None and time not in chosen and table.kind(time, strict=False) != "date":
+    kinds: dict[int, Any] = {at: kind for option, kind in _KINDS.items() for at in find(option)}
+    _check_roles(
+        table,
+        [
+            *roles.items(),
+            *((option, at) for option in (*_KINDS, "categorical") for at in dict.fromkeys(find(option)) if at in kinds),
+        ],
+    )
+    excluded, insisted = {*roles.values(), *find("ignore")} - {offset}, {*chosen, *categorical, *kinds, offset} - {None}
+    if time is not None and time not in {*chosen, *kinds} and table.kind(time, strict=False) != "date":
         excluded.add(time)  # a date keeps its place in a row, as it does without this option
     is_every = options.features is None and not options.is_intercept_only
     entries = [at for at in (range(len(table.names)) if is_every else chosen) if at not in excluded]
-    entries += [] if offset is None or offset in entries else [offset]
+    entries += [at for at in (offset, *kinds) if at is not None and at not in entries and at not in excluded]
     if faults is None:
         _check_entries([table.names[column] for column in entries], options)
     verdicts: dict[int, str | UnusedFeature] = {}
     for column in entries:
         try:
             with table.naming_lines():
-                named = "number" if column == offset else "category" if column in categorical else None
+                named = "number" if column == offset else "category" if column in {*categorical, *kinds} else None
                 verdicts[column] = named or _verdict(table, column, column in insisted)
         except InvalidCellsError as error:
             if faults is None:
@@ -101,12 +102,16 @@ def make_plan(table: Survey, options: TrainOptions, target: int | None, faults: 
         texts=[column for column, verdict in verdicts.items() if verdict == "category"],
         unused=[verdict for verdict in verdicts.values() if isinstance(verdict, UnusedFeature)],
         insisted=frozenset(table.names[column] for column in entries if column in insisted),
+        kinds={column: kind for column, kind in kinds.items() if column in verdicts},
+        vector=next((column for column, verdict in verdicts.items() if verdict == "vector"), None),
     )
 
 
 def _verdict(table: Survey, column: int, is_insisted: bool) -> str | UnusedFeature:
     """Return the type that a column is read as, or why it is not read."""
     name = table.names[column]
+    if table.is_vector(column):
+        return "vector"
     if not (is_insisted or table.is_flat(column)):
         return UnusedFeature(name=name, type="category", reason="unusable")
     if not is_insisted and screening.is_identifier(table, column):
@@ -135,121 +140,3 @@ def _check_entries(names: list[str], options: TrainOptions) -> None:
         raise InvalidInputError(
             f"More than one column is named {listed(repeated)}; rename or remove all but one.", "repeated_names"
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """The features of a model, before anything is learnt about them that validation must learn afresh."""
-
-    signature: Signature
-    unused: list[UnusedFeature]
-    wishes: Wishes
-    choices: Choices
-    nullable: set[str] | None
-    table_order: dict[str, int]
-    settings: Settings
-    insisted: frozenset[str]
-    offset: str | None
-
-
-def summarise_examples(names: tuple[str, ...], examples: Examples) -> Summary:
-    """Summarise rows, and refuse numbers that cannot be fitted."""
-    summary = summarise(examples.rows, examples.weights)
-    with examples.naming_rows():
-        screening.check_magnitudes(examples.rows.numbers, names, summary.numbers)
-    return summary
-
-
-class Screening(NamedTuple):
-    """What the values show."""
-
-    choices: Choices
-    summary: Summary
-    unused: dict[str, UnusedFeature]
-
-
-def screen(plan: Plan, data: Pieces[Examples], recipe: Recipe, settings: Settings, counts: Tally) -> Screening:
-    """Find the columns that turn out to be constant or free text."""
-    signature, options = plan.signature, recipe.options
-    references = dict(_reference(text, signature) for text in options.reference)
-    cased = _named(options.case_sensitive, signature.entries, "case_sensitive")
-    choices = Choices(settings.max_levels, cased, references, float(counts.weights.sum() / counts.copies.sum()))
-    summary = data.total(partial(summarise_examples, signature.numbers))
-    unused = {feature.name: feature for feature in plan.unused}
-    rows_per_weight = max(counts.copies.sum(), counts.rows) / counts.weights.sum()
-    for name, totals in zip(signature.texts, summary.levels, strict=True):
-        if name not in plan.insisted and screening.is_free_text(totals, rows_per_weight):
-            unused[name] = UnusedFeature(name=name, type="category", reason="free_text")
-            totals.clear()
-            totals[None] = 1
-    offset = None if plan.offset is None else plan.names[plan.offset]
-    for name, feature in learn_features(signature, summary, choices).items():
-        if name == offset:
-            continue
-        if screening.is_constant(feature):
-            unused.setdefault(name, UnusedFeature(name=name, type=feature.type, reason="constant"))
-        elif name not in plan.insisted and _stays_out(feature, recipe, counts):
-            unused.setdefault(name, UnusedFeature(name=name, type=feature.type, reason="dropped"))
-        elif isinstance(feature, CategoryFeature) and name in references and slot_of(feature, references[name]) is None:
-            advice = suggestion(references[name], feature.slots)
-            message = f"reference names {quoted(references[name])}, which is no level of {quoted(name)}; {advice}"
-            raise InvalidOptionError(message)
-    return Screening(choices, summary, unused)
-
-
-def select(
-    plan: Plan, data: Pieces[Examples], recipe: Recipe, settings: Settings, counts: Tally
-) -> tuple[Selection, Pieces[Examples], Summary]:
-    """Return the selection, and the rows and their summary narrowed to it."""
-    signature, options = plan.signature, recipe.options
-    nullable = None if options.nullable is None else _named(options.nullable, signature.entries, "nullable")
-    choices, summary, unused = screen(plan, data, recipe, settings, counts)
-    if unused and len(unused) == len(signature.entries):
-        reason = screening.why_unused(unused[signature.entries[0]])
-        raise InvalidInputError(f"No column is left to predict from. {reason}", "no_features")
-    numbers, texts = (
-        [i for i, name in enumerate(own) if name not in unused] for own in (signature.numbers, signature.texts)
-    )
-    signature = Signature(
-        signature.entries, tuple(signature.numbers[i] for i in numbers), tuple(signature.texts[i] for i in texts)
-    )
-    offset = None if plan.offset is None else plan.names[plan.offset]
-    wishes = read_wishes(options, replace(signature, numbers=tuple(own for own in signature.numbers if own != offset)))
-    order = {plan.names[column]: column for column in plan.entries}
-    selection = Selection(
-        signature, list(unused.values()), wishes, choices, nullable, order, settings, plan.insisted, offset
-    )
-    return selection, data.map(partial(narrow, numbers, texts)), summary.narrowed(numbers, texts)
-
-
-def _stays_out(feature: NumberFeature | CategoryFeature, recipe: Recipe, counts: Tally) -> bool:
-    """Callers may omit a column that was constant. More rows, or a few odd cells, are no reason to break them."""
-    if recipe.live is None or recipe.options.fresh:
-        return False
-    before = (
-        old for old in recipe.live.record.features if old.used is False and loose(old.name) == loose(feature.name)
-    )
-    reason = next((old.reason for old in before), None)
-    if reason != "constant":
-        return reason == "dropped"
-    if isinstance(feature, CategoryFeature):
-        odd_share = 1 - max(feature.shares)
-    else:
-        low, high = feature.minimum or 0.0, feature.maximum or 0.0
-        odd_share = min(feature.fill - low, high - feature.fill) / (high - low or 1.0)
-    return bool(odd_share < _FEW_ODD_CELLS or counts.copies.sum() > recipe.live.details.report()["fit"].get("rows", 0))
-
-
-def _named(names: Iterable[str], entries: Sequence[str], option: str) -> set[str]:
-    return {entries[index] for index in require_names(names, entries, option)}
-
-
-def _reference(text: str, signature: Signature) -> tuple[str, str]:
-    # Both the name and the level may hold a colon.
-    for at in (index for index, character in enumerate(text[:1000]) if character == ":"):
-        if (found := find_names([text[:at]], signature.texts)[0]) is not None:
-            return signature.texts[found], text[at + 1 :]
-    raise InvalidOptionError(
-        f"reference is {quoted(text)}, but it must be a category and its level, as in race:1; the categories are "
-        f"{listed(signature.texts) or 'none, so name one with categorical'}."
-    )

@@ -1,10 +1,10 @@
 """Training rows: decoded features with their outcomes, weights and groups."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Literal, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from logitd.regression.blocks import Block, MemorySource, Source, Sum, copies
 from logitd.tables.datetimes import read_times
 from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.table import Table
+from logitd.tables.vectors import checked
 
 Piece = TypeVar("Piece")
 Piece_co = TypeVar("Piece_co", covariant=True)
@@ -34,6 +35,10 @@ class Pieces(Protocol[Piece_co]):
 
     def total(self, work: Callable[[Piece_co], Sum]) -> Sum:
         """Add up `work` over all pieces, in order."""
+
+    def kept(self, change: Callable[[Piece_co], Changed]) -> "Pieces[Changed]":
+        """Change each piece once, where `map` may do so for each sum."""
+        return self.map(change)
 
     def source(self, encode: Callable[[Piece_co], Block]) -> Source:
         """Encode the rows for a solver."""
@@ -75,6 +80,9 @@ class Plan:
     offset: int | None = None
     time: int | None = None
     segments: Sequence[int] = ()
+    kinds: Mapping[int, Literal["text", "tags", "date"]] = field(default_factory=dict)
+    """Those of `texts` that are no categories."""
+    vector: int | None = None
 
     @property
     def signature(self) -> Signature:
@@ -145,8 +153,11 @@ def read_examples(plan: Plan, outcome: Outcome | None, table: Table) -> Examples
     """Read a table by a plan, and drop the rows that cannot count. Without an outcome, no row lacks one."""
     weights, factors, trials = Weighing.read(table, plan.weights, outcome and outcome.trials, sampled=plan.sampled)
     shares = np.zeros(table.height) if outcome is None else read_shares(table, outcome, trials)
+    for column in (column for column, kind in plan.kinds.items() if kind == "tags"):
+        table.join_lists(column)
+    sparse = None if plan.vector is None else checked(table.vector(plan.vector))
     whole = Examples(
-        table.read(plan.numbers, plan.texts),
+        table.read(plan.numbers, plan.texts)._replace(sparse=sparse),
         shares,
         groups=None if plan.groups is None else read_groups(table.text(plan.groups), plan.names[plan.groups]),
         times=None if plan.time is None else read_times(table, plan.time),
@@ -213,11 +224,12 @@ def reweigh(by_class: Array, examples: Examples) -> Examples:
     return replace(examples, weights=weights, factors=factors)
 
 
-def narrow(numbers: Sequence[int], texts: Sequence[int], examples: Examples) -> Examples:
-    """Keep some of the features."""
+def narrow(numbers: Sequence[int], texts: Sequence[int], bags: Sequence[int], examples: Examples) -> Examples:
+    """Keep some of the features, and take some of the texts for sparse ones."""
     block = examples.rows.numbers
     block = block if len(numbers) == block.shape[1] else block.take(np.array(numbers, np.intp), axis=1)
-    return replace(examples, rows=Rows(block, [examples.rows.texts[index] for index in texts]))
+    kept, cells = ([examples.rows.texts[index] for index in own] for own in (texts, bags))
+    return replace(examples, rows=Rows(block, kept, cells, examples.rows.sparse))
 
 
 def encode(encoder: Encoder, examples: Examples, *, known_finite: bool = False) -> Block:

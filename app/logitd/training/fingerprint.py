@@ -34,16 +34,19 @@ def row_hashes(rows: Rows) -> Hashes:
     multipliers = _multipliers(width + len(rows.texts))
 
     def of_numbers(block: slice) -> Hashes:
-        bits = rows.numbers[block].view(np.uint64)
+        bits = (rows.numbers[block] + 0.0).view(np.uint64)  # which makes 0 of -0
         # A small whole number has all its information in the high bits, which a product would lose.
-        folded = bits >> _HALF
-        folded ^= bits
-        return np.asarray(np.einsum("ij,j->i", folded, multipliers[:width]))
+        bits ^= bits >> _HALF
+        return np.asarray(np.einsum("ij,j->i", bits, multipliers[:width]))
 
     hashes = np.concatenate(list(map_blocks(of_numbers, row_blocks(height, 8 * width))))
     for text, multiplier in zip(rows.texts, multipliers[width:], strict=True):
         checksums = [zlib.crc32(loose(value or "").encode(errors="replace")) for value in text.values]
         hashes += text.per_row(checksums).astype(np.uint64) * multiplier
+    if (sparse := rows.sparse) is not None:
+        factors = np.random.default_rng(0).random(sparse.width)
+        sums = map_blocks(lambda block: sparse.take(block).times(factors), sparse.blocks())
+        hashes += np.concatenate(list(sums)).view(np.uint64)
     return hashes
 
 

@@ -12,9 +12,10 @@ from logitd.evaluation.outcomes import Outcome
 from logitd.features.kinds import UnusedFeature
 from logitd.settings import Settings
 from logitd.tables.table import Kind, Survey
-from logitd.training.columns import columns_set_aside, make_plan, screen
+from logitd.training.columns import columns_set_aside, make_plan
 from logitd.training.examples import Plan, tally
 from logitd.training.recipe import Recipe
+from logitd.training.selection import screen
 from logitd.training.sources.opening import Context, OpenTable, with_table
 from logitd.training.target import find_classes, find_target, two_values
 from logitd.warning import DataWarning

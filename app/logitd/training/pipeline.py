@@ -12,20 +12,29 @@ from logitd.evaluation.outcomes import Outcome
 from logitd.evaluation.periods import Timeline, TimeSurvey
 from logitd.model.model import Model
 from logitd.options import TrainOptions
+from logitd.regression.fit import Fit
 from logitd.tables.datetimes import Way
 from logitd.tables.table import Survey
-from logitd.training.bootstrap import bootstrap
-from logitd.training.columns import select
 from logitd.training.examples import Examples, Pieces, Plan, Tally, reweigh, tally
 from logitd.training.fingerprint import fingerprint
 from logitd.training.preparing import prepare
 from logitd.training.recipe import Recipe
 from logitd.training.report.assembly import Training, assemble
 from logitd.training.report.importance import importance
-from logitd.training.report.inference import infer
+from logitd.training.report.inference import NO_INFERENCE, infer
+from logitd.training.selection import select
 from logitd.training.sources.opening import Context
-from logitd.training.tuning import choose_estimator
-from logitd.training.validation import plan_folds, trial_chances, unvalidated_trial, validate
+from logitd.training.validation.bootstrap import bootstrap
+from logitd.training.validation.held_out import (
+    FoldFitter,
+    fit_fold,
+    plan_folds,
+    trial_chances,
+    unvalidated_trial,
+    validate,
+)
+from logitd.training.validation.tuning import choose_estimator
+from logitd.training.wide.fitting import WideFit, WideFits
 
 
 def fit_pieces(
@@ -38,39 +47,50 @@ def fit_pieces(
     data, counts = weighted(outcome, data, options)
     data, timeline = _in_time(plan, data, options)
     selection, data, summary = select(plan, data, recipe, settings, counts)
-    prepared = prepare(selection, data, summary)
     splits = plan_folds(options, data, counts)
     threshold = _threshold(recipe, validated=bool(splits.folds))
 
     progress("fitting", 0.3)
-    estimator = choose_estimator(options, selection, data, prepared.problem)
-    fit = estimator.fit(prepared.problem)
-    inference = infer(options, prepared, data, fit)
+    optimism = None
+    if selection.vocabulary is None:
+        prepared = prepare(selection, data, summary)
+        estimator = choose_estimator(options, selection, data, prepared.problem)
+        fit: Fit | WideFit = (dense := estimator.fit(prepared.problem))
+        inference, cells = infer(options, prepared, data, dense), prepared.problem.cells
+        fitter: FoldFitter = partial(fit_fold, options, selection, prepared, dense)
+    else:
+        fits = WideFits(options, selection, data, splits.folds, summary)
+        fit, prepared, inference, cells, fitter = (
+            fits.whole,
+            fits.whole.prepared,
+            NO_INFERENCE,
+            fits.values,
+            fits.of_fold,
+        )
 
     progress("validating", 0.5)
-    chances, held_out, optimism = trial_chances(selection.signature, counts), None, None
+    chances, held_out = trial_chances(selection.signature, counts), None
     if splits.scheme == "bootstrap":
         optimism = bootstrap(
-            options, selection, data, prepared, estimator, fit, lambda share: progress("validating", 0.5 + 0.3 * share)
+            options,
+            selection,
+            data,
+            prepared,
+            estimator,
+            dense,
+            lambda share: progress("validating", 0.5 + 0.3 * share),
         )
     if splits.folds:
         shares = count(0.82, 0.02) if optimism else count(0.58, 0.08)
         held_out = validate(
-            options,
-            selection,
-            splits.folds,
-            timeline,
-            prepared,
-            fit,
-            chances,
-            lambda: progress("validating", next(shares)),
+            selection, splits.folds, timeline, fitter, cells, chances, lambda: progress("validating", next(shares))
         )
 
     progress("reporting", 0.9)
     worth = None
     if options.importance:
         rule = settings.threshold if threshold is None else threshold
-        worth = importance(prepared, estimator, fit, held_out, rule, test="p_value" not in inference.undefined)
+        worth = importance(prepared, estimator, dense, held_out, rule, test="p_value" not in inference.undefined)
     training = Training(
         table=table,
         fingerprint=checksum,

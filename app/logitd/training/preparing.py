@@ -18,8 +18,8 @@ from logitd.parallel import core_count
 from logitd.regression.blocks import Source, WidenedSource, widened
 from logitd.regression.design import Layout
 from logitd.regression.problem import Problem
-from logitd.training.columns import Selection, summarise_examples
 from logitd.training.examples import Examples, Pieces, encode, gather, tally
+from logitd.training.selection import Selection, summarise_examples
 from logitd.training.shaping.binning import bin_columns
 from logitd.training.shaping.directions import monotone
 from logitd.training.shaping.learner import Learnt, curve_pieces, learn_terms
@@ -76,6 +76,10 @@ def _given_schema(selection: Selection, data: Pieces[Examples], summary: Summary
     features: dict[str, Feature] = {feature.name: feature for feature in selection.unused}
     features |= learn_features(signature, summary, selection.choices)
     features |= {name: features[name].model_copy(update={"plain": False}) for name in wishes.dropped}
+    features |= {
+        name: features[name].model_copy(update={"date": date, "unseen": "mean"})
+        for name, date in selection.dates.items()
+    }
     if selection.offset is not None:
         features[selection.offset] = features[selection.offset].model_copy(update={"offset": True})
 
@@ -88,7 +92,7 @@ def _given_schema(selection: Selection, data: Pieces[Examples], summary: Summary
         return spline_knots(np.where(np.isnan(values), feature.fill, values), rows().weights, freedom)
 
     terms = [_placed(term, features, knots) for term in wishes.terms if not wishes.is_learnt(term)]
-    return Schema([features[name] for name in signature.entries], terms)
+    return Schema([features[name] for name in signature.entries if name in features], terms)
 
 
 def _placed(term: Term, features: Mapping[str, Feature], knots: Callable[[NumberFeature, int], list[float]]) -> Term:

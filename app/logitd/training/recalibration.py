@@ -12,11 +12,12 @@ import numpy as np
 
 from logitd.arrays import Array
 from logitd.errors import InvalidCellsError, InvalidInputError
-from logitd.evaluation.evaluate import name_columns, with_usual_columns
-from logitd.evaluation.outcomes import Outcome, holds_proportions, lacking_trials
+from logitd.evaluation.evaluate import name_columns, outcome_for, with_usual_columns
+from logitd.evaluation.outcomes import Outcome
 from logitd.evaluation.profile import profile
 from logitd.features.encoder import Encoder, Findings
 from logitd.features.kinds import Feature, NumberFeature
+from logitd.features.schema import Schema
 from logitd.features.summary import NumberSummary
 from logitd.model.effects import Effects, with_basis_marked
 from logitd.model.model import Details, Model
@@ -26,18 +27,20 @@ from logitd.model.scorer import Scorer
 from logitd.options import RecalibrateOptions, TrainOptions
 from logitd.regression.estimator import Grid
 from logitd.tables.rows import Rows
-from logitd.tables.spelling import find_names, loose, require_names
+from logitd.tables.spelling import find_names, loose
 from logitd.tables.table import Survey, absent
-from logitd.training.columns import columns_set_aside, plan_without_features, summarise_examples
+from logitd.training.columns import columns_set_aside, plan_without_features
 from logitd.training.examples import Examples, Pieces, Plan, Tally, encode
 from logitd.training.fingerprint import fingerprint
 from logitd.training.pipeline import fit_pieces, weighted
 from logitd.training.recipe import DEFAULTS, Recipe, recovered_recipe
 from logitd.training.report.assembly import feature_quantiles, report_sample
-from logitd.training.report.coefficients import describe_terms, std_errors
+from logitd.training.report.coefficients import describe_terms, std_errors, wide_table
 from logitd.training.report.scorecard import scorecard
+from logitd.training.selection import summarise_examples
 from logitd.training.sources.opening import Context, OpenTable
-from logitd.training.validation import trial_chances, unvalidated_trial
+from logitd.training.validation.held_out import trial_chances, unvalidated_trial
+from logitd.warning import warning
 
 _SCORE, _HELD = "(score)", "(offset)"
 # The other warnings of the small model would speak of terms that the user does not have.
@@ -60,11 +63,12 @@ def recalibrated(table: OpenTable, context: Context) -> Model:
     source, survey, asked = context.live, table.survey, table.asked
     assert source is not None and isinstance(asked, RecalibrateOptions)
     name_columns(survey, source)
-    options = with_usual_columns(table.options, source, survey)
+    options = with_usual_columns(table.options, source, survey, weighted=True)
     table.check_options(options)
     columns_set_aside(survey, options, context.settings)
-    outcome, plan = _outcome(survey, options, source.record), _plan(survey, options, source)
-    with table.examples(plan, outcome) as data:
+    outcome, plan = outcome_for(source, survey, options), _plan(survey, options, source)
+    with table.examples(plan, outcome) as read:
+        data = read.map(partial(_arranged, source.schema))
         summary = data.total(partial(summarise_examples, source.schema.signature.numbers))
         line = _fit_line(survey, outcome, plan, data, options, context, with_slope=asked.slope)
         checksum = fingerprint(data)
@@ -78,24 +82,24 @@ def recalibrated(table: OpenTable, context: Context) -> Model:
     return model
 
 
-def _outcome(table: Survey, options: TrainOptions, record: ModelRecord) -> Outcome:
-    if options.successes is not None and options.trials is None:
-        raise lacking_trials()
-    (column,) = require_names([options.outcome or record.target], table.names, "target")
-    trials = None if options.trials is None else require_names([options.trials], table.names, "trials")[0]
-    is_proportion = options.weights is not None and record.classes == (0, 1) and holds_proportions(table, column)
-    return Outcome(column, record.target, record.classes, is_proportion, trials)
-
-
 def _plan(table: Survey, options: TrainOptions, source: Model) -> Plan:
-    signature = source.schema.signature
-    found = find_names(signature.used, table.names)
-    if lacking := [name for name, column in zip(signature.used, found, strict=True) if column is None]:
+    inputs = source.inputs
+    wanted = inputs.entries if inputs.vector else inputs.used
+    found = find_names(wanted, table.names)
+    if lacking := [name for name, column in zip(wanted, found, strict=True) if column is None]:
         raise InvalidCellsError((absent(None, name, table.names) for name in lacking), "absent_feature")
-    columns, count = [column or 0 for column in found], len(signature.numbers)
-    return replace(
-        plan_without_features(table, options), entries=columns, numbers=columns[:count], texts=columns[count:]
-    )
+    columns, count = [column or 0 for column in found], len(inputs.numbers)
+    plan = replace(plan_without_features(table, options), entries=columns)
+    if inputs.vector:
+        return replace(plan, vector=columns[0])
+    tags: Any = {column: "tags" for name, column in zip(wanted, columns, strict=True) if name in inputs.lists}
+    return replace(plan, numbers=columns[:count], texts=columns[count:], kinds=tags)
+
+
+def _arranged(schema: Schema, examples: Examples) -> Examples:
+    with examples.naming_rows():
+        rows = schema.arranged(examples.rows)
+    return replace(examples, rows=rows._replace(sparse=rows.sparse and rows.sparse.resized(schema.signature.vector)))
 
 
 def _as_scores(encoder: Encoder, scorer: Scorer, offset: int | None, with_slope: bool, examples: Examples) -> Examples:
@@ -121,7 +125,9 @@ def _fit_line(
     assert source is not None
     names = [*plan.names, _HELD, *[_SCORE] * with_slope]
     columns = list(range(len(plan.names), len(names)))
-    plan = replace(plan, names=names, entries=columns, numbers=columns, texts=[], offset=columns[0])
+    plan = replace(
+        plan, names=names, entries=columns, numbers=columns, texts=[], offset=columns[0], kinds={}, vector=None
+    )
     scores = data.map(partial(_as_scores, source.encoder, source.scorer, source.schema.layout.offset, with_slope))
     line = fit_pieces(table, outcome, plan, scores, Recipe(options, source), context)
     if with_slope and not _line_of(line)[1] > 0:
@@ -141,7 +147,7 @@ def _line_of(line: Model) -> tuple[float, float]:
 
 def _moved(source: Model, line: Model, seen: NumberSummary) -> ModelRecord:
     record, layout, (shift, slope) = source.record, source.schema.layout, _line_of(line)
-    theta = np.where(layout.held() == 1, source.theta, slope * source.theta)
+    theta = np.where(layout.held() == 1, 1.0, slope * source.theta[: layout.size])
     theta[0] += shift
     if record.points is not None:
         theta = Grid(*record.points.grid).nearest(theta, source.means)
@@ -155,6 +161,7 @@ def _moved(source: Model, line: Model, seen: NumberSummary) -> ModelRecord:
             "intercept": float(theta[0]),
             "coefficients": [entry.model_copy(update={"estimate": estimate}) for entry, estimate in estimates],
             "features": [_widened(feature, ranges) for feature in record.features],
+            "sparse": record.sparse and replace(record.sparse, estimates=slope * record.sparse.estimates),
             **judged,
         }
     )
@@ -186,6 +193,7 @@ def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], co
     sample, findings = report_sample(data, counts), Findings(strict=False)
     block = encode(model.encoder, sample)
     source.encoder.encode(sample.rows, findings)
+    notes = [*(own for own in found["warnings"] if own["code"] in _KEPT_WARNINGS), *findings.warnings()]
     rows, groups = float(counts.copies.sum()), before["fit"].get("groups")
     new_profile = profile(schema, sample.rows.numbers, model.scorer.probabilities(block.design), block, rows)
     new_profile["levels"] = {
@@ -194,6 +202,12 @@ def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], co
     }
     recipe = DEFAULTS | (before.get("recipe") or recovered_recipe(source)) | {"threshold": found["recipe"]["threshold"]}
     stepped = {loose(entry.rpartition(":")[0]) for entry in recipe["per"]}
+    if recipe["prevalence"] and not found["recipe"]["prevalence"]:
+        message = (
+            "The model was trained with prevalence, but this table's own event rate was taken as the true one. "
+            "If it is downsampled too, give prevalence."
+        )
+        notes.append(warning("prevalence_dropped", message))
     steps = {
         own["feature"]: float(own["contrast"]["to"]) - float(own["contrast"]["from"])
         for own in before["effects"]
@@ -208,7 +222,10 @@ def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], co
         **found,
         "recipe": recipe,
         "features": before["features"],
-        "coefficients": with_basis_marked(schema, _coefficients(before, model, groups)),
+        "coefficients": with_basis_marked(
+            schema, wide_table(model) if schema.sparse else _coefficients(before, model, groups)
+        ),
+        "strongest": model.strongest,
         "effects": [effect | tests[effect["feature"]] for effect in effects.of_features()],
         "interactions": list(effects.of_pairs()),
         "scorecard": points and scorecard(model, points, data),
@@ -220,7 +237,7 @@ def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], co
         },
         "correlations": before["correlations"],
         "profile": new_profile,
-        "warnings": [*(own for own in found["warnings"] if own["code"] in _KEPT_WARNINGS), *findings.warnings()],
+        "warnings": notes,
     }
 
 

@@ -12,13 +12,14 @@ from logitd.features.terms import Term
 from logitd.model.model import Model
 from logitd.model.report import Report
 from logitd.options import MEANINGS, MOST_ROWS_FOR_CV, RECIPE, TrainOptions
-from logitd.tables.spelling import find_names, is_numeral
+from logitd.tables.spelling import find_names, is_numeral, loose
 from logitd.tables.table import Survey, default_names
 from logitd.warning import DataWarning, warning
 
 DEFAULTS = {name: TrainOptions.model_fields[name].default for name in RECIPE}
 # These follow from the live version's record and release, which can differ from the options that it was trained with.
 _FROM_THE_RECORD = ("target", "positive", "threshold")
+_WAYS_TO_READ = {"ignore", "categorical", "text", "tags", "dates"}
 _CAUSED_BY_OPTIONS = ("invalid_option", "unknown_column", "invalid_term", "needs_memory", "unreachable_threshold")
 
 
@@ -40,9 +41,10 @@ class Recipe:
         except InvalidInputError as error:
             if not self.inherited or error.code not in _CAUSED_BY_OPTIONS:
                 raise
+            named = next((name for name in self.inherited if name in str(error)), self.inherited[0])
             raise InvalidInputError(
                 f"{error} Inherited from the live version: {', '.join(self.inherited)}. An empty option, as in "
-                f"{self.inherited[0]}=, clears one, and fresh=true all.",
+                f"{named}=, clears one, and fresh=true all.",
                 error.code,
             ) from None
 
@@ -133,14 +135,17 @@ def _fitting(offered: dict[str, Any], table: Survey, options: TrainOptions) -> d
         replaced.add("successes")
     if "time" in given:
         replaced |= {"day_first", *["validation"] * (options.time is not None or offered.get("validation") == "time")}
-    if "validation" in given:
+    if "validation" in replaced:
         replaced.add("resamples")
     if options.features is not None:
-        replaced.add("ignore")
+        replaced |= {"ignore", *["terms"] * (offered.get("terms") == ["1"])}
     names = offered.get("feature_names", ())
     if not names or table.names[: len(names)] != default_names(len(names)):
         replaced.add("feature_names")
     taken = {name: value for name, value in offered.items() if name not in replaced}
+    moved = {loose(name) for option in _WAYS_TO_READ if option in given for name in getattr(options, option)}
+    for option in taken.keys() & _WAYS_TO_READ:
+        taken[option] = [name for name in taken[option] if loose(name) not in moved]
     columns = [*table.names, *taken.get("feature_names", ())]
     for option in ("ignore", "by"):
         if present := [name for name in taken.pop(option, ()) if find_names([name], columns) != [None]]:

@@ -22,7 +22,7 @@ def respond(request: ScoringRequest) -> Reply:
     """In JSON, an object or a table with a header gets `predictions`. All else is a bare array, as on SageMaker."""
     header, body = request.call.headers.get(b"x-amzn-sagemaker-custom-attributes"), request.content()
     attributes = dict(re.findall(r"(\w+)\s*=\s*([^,;&\s]*)", header[:1024].decode("latin-1"))) if header else None
-    signature, accept = request.served.model.schema.signature, request.call.headers.get(b"accept", b"")
+    signature, accept = request.served.model.inputs, request.call.headers.get(b"accept", b"")
     if wants_table := accept and _wants_table(accept):
         request.leave_to_child()
     if not is_json(body):

@@ -104,7 +104,7 @@ def _in_slices(reply: dict[str, Any], batch: Batch, scores: Scores) -> Iterator[
     lists: dict[str, Any] = {key: reply.pop(key) for key in ("probabilities", "labels", "errors") if key in reply}
     yield encode(reply)[:-1]
     explainer = None if scores.explanations is None else batch.model.explainer
-    step = _CELLS_AT_A_TIME // (len(explainer.columns) if explainer else 1) + 1
+    step = _CELLS_AT_A_TIME // (explainer.width if explainer else 1) + 1
     lists |= {"explanations": scores.explanations} if explainer else {}
     for key, cells in lists.items():
         yield b',"%s":[' % key.encode()
@@ -122,7 +122,7 @@ def _columns(action: Action, media: str, batch: Batch, scores: Scores) -> list[t
     columns: list[tuple[str, Any]] = [("probability", probabilities)]
     if explanations is not None:
         explainer = batch.model.explainer
-        columns = [*zip(explainer.columns, explanations.T, strict=True), *explainer.verdicts(explanations)]
+        columns = [*zip(explainer.columns, explanations.T, strict=False), *explainer.verdicts(explanations)]
     elif action == "classify":
         columns.append(("label", batch.labels(probabilities)))
     if media != negotiation.NPY:

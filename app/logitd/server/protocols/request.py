@@ -27,7 +27,7 @@ _MOST_PARAMETERS = 100
 _PIECE_BYTES = 2**24
 # About 10 ms of work each.
 _LIGHT_ROWS, _LIGHT_CELLS, _LIGHT_EXPLAINED_CELLS = 25_000, 500_000, 30_000
-_LIGHT_B64_BYTES = 2**17
+_LIGHT_B64_BYTES = _LIGHT_TEXT_BYTES = 2**17
 _BYTES_PER_EXPLAINED_CELL = 4
 
 
@@ -42,6 +42,7 @@ class Served:
         self.name, self.version, self.model = name, version, model
         self.header, self.key = version_header(version), secrets.token_hex(8)
         self.most_light_rows = min(_LIGHT_CELLS // (model.schema.width + len(model.schema.categories) + 1), _LIGHT_ROWS)
+        self.cuts_text = bool(model.schema.signature.bags or model.schema.dates)
         self.can_explain_at_once = False
         """Whether explaining needs nothing more from the store."""
 
@@ -96,9 +97,11 @@ class ScoringRequest:
     def _admit(self, rows: int) -> None:
         if rows > self.served.most_light_rows:
             self.leave_to_child()
+        if self.served.cuts_text and not (isinstance(self.body, bytes) and len(self.body) <= _LIGHT_TEXT_BYTES):
+            self.leave_to_child()
         if not self.explains:
             return
-        if (cells := rows * len(self.served.model.explainer.columns)) > _LIGHT_EXPLAINED_CELLS:
+        if (cells := rows * self.served.model.explainer.width) > _LIGHT_EXPLAINED_CELLS:
             self.leave_to_child()
         most = self.settings.max_score_bytes // _BYTES_PER_EXPLAINED_CELL
         if cells > most and rows > self.served.most_light_rows:

@@ -28,7 +28,7 @@ def respond(request: ScoringRequest) -> Reply:
     content, raw = _unframed(request)
     parameters, served, settings = as_parameters(content.get("parameters")), request.served, request.settings
     tensors = read_tensors(content.get("inputs"), raw, settings.limit("max_score_bytes"))
-    rows = _rows(tensors, served.model.schema.signature, by_column=parameters.get("content_type") == "pd")
+    rows = _rows(tensors, served.model.inputs, by_column=parameters.get("content_type") == "pd")
     asked, binary = _asked_outputs(content.get("outputs")), parameters.get("binary_data_output")
     request_id = content.get("id")
     if request_id is not None and type(request_id) not in (str, int):

@@ -76,9 +76,10 @@ async def model_metadata(service: ServiceDep, call: CallDep) -> Response:
     """A model's inputs and outputs."""
     served = await service.served(call, call.version())
     schema, labels = served.model.schema, datatype_of(served.model.labels)
-    inputs = [(name, "BYTES" if name in schema.signature.texts else "FP64", [-1, 1]) for name in schema.used]
-    if len(schema.numbers) == len(schema.features):
-        inputs = [("input-0", "FP64", [-1, len(inputs)])]
+    types = dict.fromkeys(schema.inputs.numbers, "FP64") | dict.fromkeys(schema.inputs.texts, "BYTES")
+    inputs = [(name, types[name], [-1, 1]) for name in schema.inputs.entries if name in types]
+    if len(schema.numbers) == len(schema.features) or schema.inputs.vector:
+        inputs = [("input-0", "FP64", [-1, schema.inputs.vector or len(inputs)])]
     outputs = [("predict", labels, [-1, 1]), ("predict_proba", "FP64", [-1, 2]), ("probability", "FP64", [-1])]
     versions = (await service.catalog.entry(served.name)).history.versions
     described = {

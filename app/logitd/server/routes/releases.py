@@ -9,7 +9,7 @@ from fastapi import Body, Query, Response
 from logitd.errors import InvalidInputError
 from logitd.exchange.document import ModelFile
 from logitd.exchange.export import MEDIA_TYPES, export
-from logitd.model.report import Report, describe_feature
+from logitd.model.report import Report, describe_features
 from logitd.options import DeleteOptions, ExportOptions, ReleaseOptions, RollbackOptions, VersionOptions
 from logitd.server.catalog import Entry
 from logitd.server.http.messages import Reply, version_header
@@ -35,7 +35,7 @@ def _summary(service: Service, name: str, entry: Entry | None, served: Served | 
             "target": model.record.target,
             "classes": list(model.classes),
             "positive_class": model.classes[1],
-            "features": [describe_feature(feature) for feature in model.record.features],
+            "features": describe_features(model.record.features),
         }
     if name in service.catalog.faults:
         summary["fault"] = service.catalog.faults[name]

@@ -69,7 +69,7 @@ def matching(head: bytes, names: Mapping[bytes, str]) -> str | None:
 
 def unknown_format(what: str) -> InvalidInputError:
     """Describe a file of a kind that is not read."""
-    formats = "CSV, JSON, JSON Lines, Parquet, Arrow, a workbook, .npy, or a Stata, SPSS or SAS data file"
+    formats = "CSV, JSON, JSON Lines, Parquet, Arrow, a workbook, .npy, LIBSVM, or a Stata, SPSS or SAS data file"
     return InvalidInputError(f"The file is {what}; send {formats}.", "unknown_format")
 
 

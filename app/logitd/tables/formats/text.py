@@ -43,8 +43,12 @@ def read(raw: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
         file.seek(0)
         if has_later_objects(head, reading):
             yield from read_json_lines(file, reading)
+        elif reading.options.separator is None and _is_libsvm(head):
+            from logitd.tables.libsvm import read_libsvm
+
+            yield from read_libsvm(file, reading)
         elif not is_json(head):
-            if reading.options.separator is None and (other := _other_format(head)):
+            if reading.options.separator is None and (other := matching(head, _OTHER_TEXT)):
                 raise unknown_format(other)
             from logitd.tables.formats.delimited import read_delimited
 
@@ -55,13 +59,11 @@ def read(raw: IO[bytes], reading: Reading) -> Iterator[Table | Document]:
             yield Document(parse_json(file.read(), reading.max_json_depth))
 
 
-def _other_format(head: bytes) -> str | None:
-    """Name text that is no delimited table."""
-    rows = [line for line in head.split(b"\n", 20)[:20] if line.strip() and not line.startswith(b"#")]
+def _is_libsvm(head: bytes) -> bool:
+    rows = [line.strip() for line in head.split(b"\n", 20)[:20] if line.strip() and not line.startswith(b"#")]
     # The last one may be cut short.
-    if all(map(_LIBSVM_ROW.fullmatch, rows[:-1] or rows)) and any(map(_LIBSVM_PAIR.search, rows)):
-        return "LIBSVM (svmlight) text"
-    return matching(head, _OTHER_TEXT)
+    whole = rows[:-1] or [row.rpartition(b" ")[0] or row for row in rows]
+    return all(map(_LIBSVM_ROW.fullmatch, whole)) and any(map(_LIBSVM_PAIR.search, rows))
 
 
 def cell_bytes(file: IO[bytes], reading: Reading, room: float) -> float | None:

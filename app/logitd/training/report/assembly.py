@@ -12,7 +12,7 @@ from logitd.errors import quoted
 from logitd.evaluation.outcomes import Outcome
 from logitd.evaluation.periods import Timeline
 from logitd.evaluation.policies import tune
-from logitd.evaluation.profile import profile
+from logitd.evaluation.profile import distribution, profile
 from logitd.evaluation.ranking import Confusion
 from logitd.evaluation.segments import small_segments
 from logitd.features.kinds import Feature, UnusedFeature
@@ -23,24 +23,27 @@ from logitd.model.effects import SHARES, Effects, with_basis_marked
 from logitd.model.measures import Bootstrap, Validation, figure
 from logitd.model.model import Details, Model
 from logitd.model.record import Coefficient, ModelRecord, Provenance
-from logitd.model.report import Importance, Report, describe_feature
+from logitd.model.report import Importance, Report, describe_features
+from logitd.model.sparse_terms import SparseTerms
 from logitd.model.trial import Trial
 from logitd.options import RECIPE
 from logitd.regression.blocks import Block
 from logitd.regression.fit import Fit
+from logitd.regression.likelihood import inverse_logit
 from logitd.tables.spelling import loose
 from logitd.tables.table import Survey
-from logitd.training.bootstrap import corrected
-from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, Tally, encode, gather
 from logitd.training.preparing import Prepared
 from logitd.training.recipe import Recipe
 from logitd.training.report import cells, checks
-from logitd.training.report.coefficients import coefficient_table, correlations
+from logitd.training.report.coefficients import coefficient_table, correlations, wide_table
 from logitd.training.report.inference import Inference, fit_report
 from logitd.training.report.marginal import marginal_effects
 from logitd.training.report.scorecard import scorecard
-from logitd.training.validation import HeldOut, Splits, trial_chances
+from logitd.training.selection import Selection
+from logitd.training.validation.bootstrap import corrected
+from logitd.training.validation.held_out import HeldOut, Splits, trial_chances
+from logitd.training.wide.fitting import WideFit
 from logitd.warning import DataWarning, warning
 
 _SAMPLED_ROWS = 4000
@@ -62,7 +65,7 @@ class Training:
     selection: Selection
     summary: Summary
     prepared: Prepared
-    fit: Fit
+    fit: Fit | WideFit
     inference: Inference
     splits: Splits
     segments: list[str]
@@ -88,7 +91,8 @@ def assemble(training: Training, default_threshold: float, started: float) -> Mo
 
 def _record(training: Training) -> ModelRecord:
     schema, problem, rule = training.prepared.schema, training.prepared.problem, training.threshold
-    theta, means = training.fit.theta.tolist(), problem.term_means.tolist()
+    (dense, sparse), vocabulary = np.split(training.fit.theta, [schema.layout.size]), schema.vocabulary
+    theta, means = dense.tolist(), problem.term_means.tolist()
     held_out, optimism = training.held_out, training.optimism
     area, error = map(figure, held_out.clustering.auc(held_out.pooled)) if held_out else (None, None)
     if optimism and (corrected_area := optimism["figures"]["auc"]["corrected"]) is not None:
@@ -109,19 +113,23 @@ def _record(training: Training) -> ModelRecord:
         decimal=training.recipe.options.decimal,
         missing=training.recipe.options.missing,
         points=training.selection.wishes.points,
+        first_index=training.table.first_index,
+        sparse=vocabulary and SparseTerms(vocabulary, sparse),
     ).in_lowest_format()
 
 
 def _with_nullable(training: Training) -> Iterator[Feature]:
-    chosen, live = training.selection.nullable, training.recipe.live
+    chosen, live, dates = training.selection.nullable, training.recipe.live, training.selection.dates
     before = {loose(old.name) for old in (live.record.features if live else ()) if old.used is True and old.nullable}
     before |= set(map(loose, training.counts.dropped.gaps))
     for feature in training.prepared.schema.features:
         if isinstance(feature, UnusedFeature):
             yield feature
             continue
-        by_default = feature.nullable or (bool(before) and loose(feature.name) in before)
-        nullable = by_default if chosen is None else feature.name in chosen
+        column = dates[feature.name].column if feature.name in dates else feature.name
+        by_default = feature.nullable or (bool(before) and not before.isdisjoint(map(loose, (column, feature.name))))
+        nullable = (by_default if chosen is None else column in chosen) or feature.type in ("text", "tags")
+        nullable &= feature.name != training.selection.offset
         yield feature if nullable == feature.nullable else feature.model_copy(update={"nullable": nullable})
 
 
@@ -132,15 +140,29 @@ def _report(training: Training, model: Model) -> Report:
     probabilities, rows = model.scorer.probabilities(block.design), float(counts.copies.sum())
     validation = _validation(training, model)
     confusion = _confusion(validation, probabilities > model.threshold, block)
-    table = coefficient_table(
-        schema, fit, training.inference.covariance, _ranges(training), training.inference.clusters
-    )
+    if isinstance(fit, WideFit):
+        table, of_fit = wide_table(model), [*checks.chosen_penalty(training.recipe.options, model, fit.penalty)]
+    else:
+        table = coefficient_table(
+            schema, fit, training.inference.covariance, _ranges(training), training.inference.clusters
+        )
+        of_fit = [
+            *checks.separation(schema, fit),
+            *checks.extreme_values(schema, fit),
+            *checks.aliased(schema, fit),
+            *checks.collinearity(schema, table, fit),
+            *checks.bent_lines(schema, fit, block, probabilities, sample.groups),
+        ]
     described = fit_report(training.recipe.options, training.prepared, fit, training.inference, counts)
     effects = _effects(training, model, sample)
     by_feature, marginal = effects.of_features(), None
     if training.recipe.options.marginal_effects:
         marginal = marginal_effects(model, by_feature, training.data, training.inference.clusters)
     suspicious = (described["pseudo_r2"] or 0) > _SUSPICIOUS_PSEUDO_R2
+    distributions = profile(schema, sample.rows.numbers, probabilities, block, rows)
+    if schema.sparse and (trial := training.trial).held_out is not None:
+        # A wide model is far surer of the rows that it was fitted to than it will be of new ones.
+        distributions["score"] = distribution(inverse_logit(trial.held_out), trial.weights)
     return {
         "target": model.record.target,
         "classes": list(model.classes),
@@ -151,10 +173,11 @@ def _report(training: Training, model: Model) -> Report:
         "inherited": _inherited(training),
         "comparison": None,
         "held_because": None,
-        "features": [describe_feature(feature) for feature in model.record.features],
+        "features": describe_features(model.record.features),
         "coefficients": with_basis_marked(schema, table),
         "effects": by_feature,
         "interactions": list(effects.of_pairs()),
+        "strongest": model.strongest,
         "marginal_effects": marginal,
         "scorecard": model.record.points and scorecard(model, model.record.points, training.data),
         "data": {
@@ -165,19 +188,15 @@ def _report(training: Training, model: Model) -> Report:
         "fit": described,
         "validation": validation,
         "importance": training.importance,
-        "correlations": correlations(schema, fit.problem, rows),
-        "profile": profile(schema, sample.rows.numbers, probabilities, block, rows),
+        "correlations": correlations(schema, training.prepared.problem, rows),
+        "profile": distributions,
         "warnings": [
             *(checks.giveaways(model, _both_classes(training)) if suspicious else ()),
-            *checks.worse_than_constant(validation, has_features=bool(schema.fitted)),
+            *checks.worse_than_constant(validation, has_features=bool(schema.fitted or schema.sparse)),
             *small_segments(validation),
-            *checks.separation(schema, fit),
-            *checks.extreme_values(schema, fit),
+            *of_fit,
             *cells.gap_codes(training.selection, training.summary, sample),
             *cells.doubtful_text(training.selection, training.summary),
-            *checks.aliased(schema, fit),
-            *checks.collinearity(schema, table, fit),
-            *checks.bent_lines(schema, fit, block, probabilities, sample.groups),
             *checks.few_events(counts, described["degrees_of_freedom"] or 0),
             *checks.few_groups(training.inference.clusters),
             *checks.threshold_goal(model.record.threshold_policy, held_out.pooled if held_out else None, confusion),

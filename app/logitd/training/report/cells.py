@@ -9,8 +9,8 @@ from logitd.arrays import Array
 from logitd.errors import listed, quoted
 from logitd.features.summary import Summary
 from logitd.tables.spelling import is_numeral, level_text, loose
-from logitd.training.columns import Selection
 from logitd.training.examples import Examples
+from logitd.training.selection import Selection
 from logitd.warning import DataWarning, warning
 
 _USUAL_CODE = re.compile(r"-?9{2,}[789]?(\.9+)?|-9|-?(7{3,}|8{3,})")

@@ -19,12 +19,14 @@ from logitd.features.summary import Summary
 from logitd.model.measures import Validation
 from logitd.model.model import Model
 from logitd.model.report import CoefficientReport
+from logitd.options import TrainOptions
 from logitd.regression.blocks import Block
 from logitd.regression.design import Layout
 from logitd.regression.fit import SEPARATION_PENALTY, Fit
+from logitd.regression.objective import Penalty
 from logitd.tables.spelling import loose
-from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, Tally, gap_counts
+from logitd.training.selection import Selection
 from logitd.warning import DataWarning, warning
 
 _HIGH_VIF = 10
@@ -47,6 +49,17 @@ def worse_than_constant(validation: Validation, *, has_features: bool) -> Iterat
             f"On held-out rows the model is worse than always answering the event rate (log loss {loss:.4g} against "
             f"{baseline:.4g}), so do not rely on its probabilities. Use fewer features or l2=auto, or find features "
             "that predict the outcome.",
+        )
+
+
+def chosen_penalty(options: TrainOptions, model: Model, penalty: Penalty) -> Iterator[DataWarning]:
+    """Say that a wide model got a penalty which was not asked for."""
+    if not (options.l1 or options.l2):
+        yield warning(
+            "wide_model",
+            f"A model of {len(model.theta):,} coefficients needs a penalty, so it got l2=auto, which chose "
+            f"{penalty.l2:.3g}. It has no standard errors. Give l2 or l1 to choose for yourself.",
+            (feature.name for feature in model.schema.sparse),
         )
 
 
@@ -225,7 +238,10 @@ def few_groups(clusters: int | None) -> Iterator[DataWarning]:
 def giveaways(model: Model, sample: Block) -> Iterator[DataWarning]:
     """Name each feature that ranks the rows all but perfectly by itself."""
     contributions = model.explainer.contributions(sample.design)
-    for name, scores in zip(model.schema.used, contributions.T, strict=False):
+    # A wide feature can learn its own training rows by heart.
+    for name, scores in (
+        pair for pair in zip(model.schema.in_use, contributions.T, strict=False) if pair[0] in model.schema.used
+    ):
         area = Ranking.of(scores, sample.outcomes, sample.weights, sample.factors).auc[0]
         if max(area, 1 - area) >= _GIVEAWAY_AUC:
             yield warning(
@@ -279,7 +295,8 @@ def selection_warnings(selection: Selection, summary: Summary, sample: Examples,
             warnings.append(warning("merged_levels", message, [name]))
         if (rarest := len(merged.weights) - choices.max_levels + 1) > 1:
             message = (
-                f"{quoted(name)} has more levels than LOGITD_MAX_LEVELS, so its {rarest:,} rarest share an effect."
+                f"{quoted(name)} has more levels than LOGITD_MAX_LEVELS, so its {rarest:,} rarest share an effect. "
+                "With a penalty, such as l2=auto, each has its own."
             )
             warnings.append(warning("pooled_levels", message, [name]))
     whole = np.flatnonzero((summary.numbers.low % 1 == 0) & (summary.numbers.high % 1 == 0)).tolist()

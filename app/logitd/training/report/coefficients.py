@@ -5,7 +5,9 @@ import numpy as np
 from logitd.arrays import Array, Indices, Mask
 from logitd.features.schema import Schema
 from logitd.model.measures import figures
+from logitd.model.model import Model
 from logitd.model.report import CoefficientReport, Correlations
+from logitd.model.sparse_terms import named_estimates
 from logitd.regression.covariance import variance_inflation
 from logitd.regression.fit import Fit
 from logitd.regression.problem import Problem
@@ -40,6 +42,18 @@ def coefficient_table(
     return describe_terms(
         [names[index] for index in kept.tolist()], estimates, errors[kept], impacts, inflation, groups
     )
+
+
+def wide_table(model: Model) -> list[CoefficientReport]:
+    """Describe a wide model's intercept, its dense terms and its strongest sparse ones."""
+    record, offset = model.record, model.schema.used.keys() - model.schema.fitted.keys()
+    terms = [
+        ("intercept", record.intercept),
+        *((own.term, own.estimate) for own in record.coefficients if own.term not in offset),
+    ]
+    names, estimates = zip(*terms, *named_estimates(model.strongest, is_vector=bool(model.inputs.vector)), strict=True)
+    unknown = np.full(len(names), np.nan)
+    return describe_terms(list(names), np.array(estimates), unknown, unknown, unknown, None)
 
 
 def _piecewise(schema: Schema, positions: Indices) -> Mask:

@@ -11,7 +11,7 @@ from logitd.regression.estimator import Estimator
 from logitd.regression.fit import Fit
 from logitd.regression.significance import chi_square_p
 from logitd.training.preparing import Prepared
-from logitd.training.validation import HeldOut, without
+from logitd.training.validation.held_out import HeldOut, without
 
 
 def importance(

@@ -17,6 +17,7 @@ from logitd.regression.objective import Penalty
 from logitd.regression.significance import chi_square_p, critical_value, group_count
 from logitd.training.examples import Examples, Pieces, Tally, encode, gather
 from logitd.training.preparing import Prepared
+from logitd.training.wide.fitting import WideFit
 
 Kind = Literal["information", "robust", "cluster"]
 
@@ -33,6 +34,16 @@ class Inference:
     """How many groups a cluster-robust covariance rests on."""
     prior: Array | None = None
     """The precision of the learnt terms' prior, on the scale of the covariance."""
+
+
+NO_INFERENCE = Inference(
+    None,
+    None,
+    dict.fromkeys(
+        ("std_error", "p_value", "aic", "bic", "degrees_of_freedom"),
+        "A wide model has too many coefficients for a Hessian, and is penalised.",
+    ),
+)
 
 
 def infer(options: TrainOptions, prepared: Prepared, data: Pieces[Examples], fit: Fit) -> Inference:
@@ -68,15 +79,22 @@ def infer(options: TrainOptions, prepared: Prepared, data: Pieces[Examples], fit
     return Inference(covariance, kind, undefined, clusters, prior)
 
 
-def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Inference, counts: Tally) -> FitReport:
+def fit_report(
+    options: TrainOptions, prepared: Prepared, fit: Fit | WideFit, found: Inference, counts: Tally
+) -> FitReport:
     """Describe the fit as a whole."""
-    problem, penalty, log_likelihood = fit.problem, fit.objective.penalty, fit.log_likelihood
+    problem, log_likelihood = prepared.problem, fit.log_likelihood
+    if isinstance(fit, WideFit):
+        solver, penalty, iterations, aliased, used = "truncated_newton", fit.penalty, fit.iterations, [], math.nan
+    else:
+        solver, penalty, iterations = options.solver, fit.objective.penalty, fit.solution.iterations
+        aliased, used = fit.aliased.tolist(), effective_coefficients(fit)
     null = float(counts.weights @ np.log(counts.weights / problem.weight))
     if problem.layout.offset is not None:  # as in R, the null model keeps the offset
         null = maximum_likelihood(
             replace(problem, prior=None, constraints=()), Penalty(), among=np.zeros(0, np.intp)
         ).log_likelihood
-    used, ratio = effective_coefficients(fit), 2 * (log_likelihood - null)
+    ratio = 2 * (log_likelihood - null)
 
     def unless_undefined(name: str, value: float) -> float | None:
         return None if name in found.undefined else figure(value)
@@ -86,16 +104,16 @@ def fit_report(options: TrainOptions, prepared: Prepared, fit: Fit, found: Infer
         clustered = {"groups": found.clusters, "critical_value": critical_value(found.clusters)}
     return {
         "method": options.method,
-        "solver": options.solver,
+        "solver": solver,
         "l1": penalty.l1,
         "l2": penalty.l2,
         "standardize": penalty.standardize,
         "converged": True,
-        "iterations": fit.solution.iterations,
+        "iterations": iterations,
         "rows": count(counts.copies.sum()),
         "events": count(counts.copies[1]),
         "dropped_rows": counts.dropped.rows,
-        "aliased": [prepared.schema.by_position[position].name for position in fit.aliased.tolist()],
+        "aliased": [prepared.schema.by_position[position].name for position in aliased],
         "inference": "none"
         if found.covariance is None
         else "approximate"

@@ -50,6 +50,9 @@ class DatasetPieces(Pieces[Piece]):
         total: Sum = reduce(lambda left, right: left + right, (own for own in sums if own is not None))
         return total
 
+    def kept(self, change: Callable[[Piece], Changed]) -> Pieces[Changed]:
+        return DatasetPieces(self.dataset.kept(partial(_through, (*self.changes, change))))
+
     def source(self, encode: Callable[[Piece], Block]) -> Source:
         return _DatasetSource(DatasetPieces(self.dataset, (*self.changes, encode)))
 
@@ -64,7 +67,7 @@ def _glimpse(piece: Block) -> list[tuple[int, Design]]:
 
 
 class _DatasetSource:
-    def __init__(self, blocks: DatasetPieces[Block]) -> None:
+    def __init__(self, blocks: Pieces[Block]) -> None:
         self._blocks = blocks
         counts, glimpses = zip(*blocks.total(_glimpse), strict=True)
         self.rows, self._typical = sum(counts), Design.joined(glimpses)
@@ -75,9 +78,7 @@ class _DatasetSource:
 
     def map(self, change: Callable[[Block], Block]) -> Source:
         # A sample is kept, or each pass over it would read all the rows.
-        return _DatasetSource(
-            DatasetPieces(self._blocks.dataset.kept(partial(_through, (*self._blocks.changes, change))))
-        )
+        return _DatasetSource(self._blocks.kept(change))
 
     def typical(self) -> Design:
         return self._typical

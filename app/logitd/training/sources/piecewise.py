@@ -38,18 +38,22 @@ class PiecewiseTable(OpenTable):
     def __init__(self, load: Callable[[], Dataset], asked: FitOptions, context: Context, why: str | None) -> None:
         """`why` says why the rows stay in pieces. If it is None, they are joined in memory."""
         self._context, self._why = context, why
+        self._may_be_wide = True
         self.check_options(options := asked.for_training())
         self._dataset: Dataset | None = load()
-        levels = [*options.categorical, *(context.live.schema.signature.texts if context.live else ())]
+        levels = [*options.categorical, *(context.live.inputs.texts if context.live else ())]
         look = partial(look_at, frozenset(map(loose, levels)) if context.fits else None)
         super().__init__(MergedSurvey(self._dataset.each(look)), asked)
+        columns, most = range(len(self.survey.names)), context.settings.max_levels
+        self._may_be_wide = any(self.survey.is_vector(at) or self.survey.distinct(at) > most for at in columns)
 
     def check_options(self, options: TrainOptions) -> None:
+        is_narrow = not (self._may_be_wide or options.text or options.tags)
         refused = {
             f"method={options.method}": options.method != "mle",
             f"solver={options.solver}": options.solver != "newton",
-            "l1": bool(options.l1),
-            "l2=auto": options.l2 == "auto",
+            "l1": bool(options.l1) and is_narrow,
+            "l2=auto": options.l2 == "auto" and is_narrow,
             "validation=cv": options.validation == "cv",
             "groups": options.groups is not None,
             "importance": options.importance,
@@ -63,6 +67,9 @@ class PiecewiseTable(OpenTable):
         """Leave out free text before its values are counted, since the counts would be as large as the column."""
         texts, unused = [], list(plan.unused)
         for column in plan.texts:
+            if column in plan.kinds:
+                texts.append(column)
+                continue
             name, distinct = plan.names[column], self.survey.distinct(column)
             endless = distinct >= max(_SURELY_FREE_TEXT * self.survey.filled(column), _FEWEST_ESTIMATED)
             if endless and name not in plan.insisted and (plan.weights is None or plan.sampled):

@@ -43,6 +43,7 @@ class ColumnFacts:
     unreadable: InvalidCellsError | None = None
     strays: InvalidCellsError | None = None
     is_flat: bool = True
+    is_vector: bool = False
 
     def absorb(self, other: "ColumnFacts", first_row: int) -> None:
         """Add a later piece, which begins at `first_row`."""
@@ -50,6 +51,7 @@ class ColumnFacts:
             self.run = self.run and other.run and self.run.joined(other.run) if self.evidence.cells else other.run
         self.evidence += other.evidence
         self.is_flat &= other.is_flat
+        self.is_vector |= other.is_vector
         self.examples = self.examples or other.examples
         self.has_many = self.has_many or other.has_many or len(self.totals) > _COUNTED_VALUES
         if not self.has_many:
@@ -81,6 +83,7 @@ class PieceFacts(NamedTuple):
     has_header: bool
     warnings: list[DataWarning]
     columns: list[ColumnFacts]
+    first_index: int | None
 
 
 def look_at(counted: frozenset[str] | None, piece: Piece) -> PieceFacts:
@@ -89,11 +92,13 @@ def look_at(counted: frozenset[str] | None, piece: Piece) -> PieceFacts:
     columns = [
         _column_facts(table, at, counted is None or loose(name) in counted) for at, name in enumerate(table.names)
     ]
-    return PieceFacts(piece.key, piece.file, table.height, table.names, table.has_header, table.warnings, columns)
+    return PieceFacts(
+        piece.key, piece.file, table.height, table.names, table.has_header, table.warnings, columns, table.first_index
+    )
 
 
 def _column_facts(table: FrameTable, column: int, is_counted: bool) -> ColumnFacts:
-    facts, series = ColumnFacts(is_flat=table.is_flat(column)), table.columns[column]
+    facts, series = ColumnFacts(is_flat=table.is_flat(column), is_vector=table.is_vector(column)), table.columns[column]
     try:
         with table.naming_lines():
             facts.evidence = table.evidence(column)
@@ -168,6 +173,10 @@ class MergedSurvey(Survey):
         if self.names and piece.has_header != self.has_header:
             files = f"{piece.file} and the files before it" if piece.file else "The rows"
             raise InvalidInputError(f"{files} do not all have a header.", "ragged_row")
+        if self.names and piece.first_index != self.first_index:
+            message = f"{piece.file} and the files before it do not all show the same first index; give first_index."
+            raise InvalidInputError(message, "ambiguous_index")
+        self.first_index = piece.first_index
         self.has_header, self.first_rows[piece.key] = piece.has_header, self.height
         self._files.setdefault(piece.file, self.height)
         self.names = self.names or list(piece.names)
@@ -237,6 +246,9 @@ class MergedSurvey(Survey):
 
     def is_flat(self, column: int) -> bool:
         return self._columns[column].is_flat
+
+    def is_vector(self, column: int) -> bool:
+        return self._columns[column].is_vector
 
     def filled(self, column: int) -> int:
         """Count a column's cells that are not null."""

@@ -20,10 +20,10 @@ from logitd.parallel import map_fits
 from logitd.regression.blocks import Block, copies
 from logitd.regression.estimator import Estimator
 from logitd.regression.fit import Fit
-from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, encode
 from logitd.training.preparing import Prepared, prepare
-from logitd.training.tuning import choose_estimator
+from logitd.training.selection import Selection
+from logitd.training.validation.tuning import choose_estimator
 
 _FIGURES = ("auc", "log_loss", "brier", "calibration_slope", "calibration_intercept")
 _RESAMPLES, _RESAMPLES_OF_LEARNING, _FEWEST_RESAMPLES = 200, 40, 20

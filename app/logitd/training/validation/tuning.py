@@ -17,10 +17,10 @@ from logitd.regression.fit import penalty_path
 from logitd.regression.likelihood import RowFit
 from logitd.regression.objective import Penalty
 from logitd.regression.problem import Problem
-from logitd.training.columns import Selection
 from logitd.training.examples import Examples, Pieces, encode
-from logitd.training.folds import Fold, forward_folds, make_folds
 from logitd.training.preparing import prepare
+from logitd.training.selection import Selection
+from logitd.training.validation.folds import Fold, forward_folds, make_folds
 
 _CANDIDATES = 25
 
@@ -32,10 +32,7 @@ def choose_estimator(
     l1, l2 = (0.0 if strength == "auto" else strength for strength in (options.l1, options.l2))
     penalty = Penalty(l1, l2, options.standardize)
     if "auto" in (options.l1, options.l2):
-        folds = (options.is_by_time and forward_folds(data)) or make_folds(data, options.seed + 1)
-        if not folds:
-            raise InvalidInputError("A class has too few rows or groups to choose a penalty; give it as a number.")
-        best = partial(_best, selection, folds, problem)
+        best = partial(_best, selection, tuning_folds(options, data), problem)
         if options.l1 == "auto":
             penalty = best([replace(penalty, l1=strength) for strength in _lasso_strengths(problem, penalty)])
         if options.l2 == "auto":
@@ -44,6 +41,13 @@ def choose_estimator(
     grid = points and Grid(*points.grid)
     sampled = options.weights_kind == "sampling"
     return Estimator(options.method, options.solver, penalty, options.seed, sampled, grid=grid)
+
+
+def tuning_folds(options: TrainOptions, data: Pieces[Examples]) -> list[Fold]:
+    """Deal the folds that choose a penalty."""
+    if not (folds := (options.is_by_time and forward_folds(data)) or make_folds(data, options.seed + 1)):
+        raise InvalidInputError("A class has too few rows or groups to choose a penalty; give it as a number.")
+    return folds
 
 
 def _lasso_strengths(problem: Problem, penalty: Penalty) -> list[float]:
@@ -61,19 +65,20 @@ def _ridge_strengths(problem: Problem) -> list[float]:
 
 
 def _best(selection: Selection, folds: Sequence[Fold], problem: Problem, candidates: list[Penalty]) -> Penalty:
-    losses = np.sum(map_fits(partial(_held_out_losses, selection, candidates), folds, problem.cells), axis=0)
+    losses = np.sum(map_fits(partial(_along_the_path, selection, candidates), folds, problem.cells), axis=0)
     return candidates[int(losses.argmin())]
 
 
-def _held_out_losses(selection: Selection, candidates: list[Penalty], fold: Fold) -> Array:
+def _along_the_path(selection: Selection, candidates: list[Penalty], fold: Fold) -> Array:
     prepared = prepare(selection, fold.side(tested=False))
     scorers = [Scorer(prepared.schema, theta) for theta in penalty_path(prepared.problem, candidates)]
     losses = np.full(len(candidates), np.inf)
-    losses[: len(scorers)] = fold.side(tested=True).total(partial(_losses, prepared.encoder, scorers))
+    losses[: len(scorers)] = fold.side(tested=True).total(partial(held_out_losses, prepared.encoder, scorers))
     return losses
 
 
-def _losses(encoder: Encoder, scorers: list[Scorer], examples: Examples) -> Array:
+def held_out_losses(encoder: Encoder, scorers: list[Scorer], examples: Examples) -> Array:
+    """Add up each scorer's log loss."""
     block = encode(encoder, examples)
     fits = (RowFit.of(scorer.log_odds(block.design), block.outcomes) for scorer in scorers)
     return np.array([block.weighted(fit.losses()).sum() for fit in fits])

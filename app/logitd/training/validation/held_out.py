@@ -23,12 +23,12 @@ from logitd.options import MOST_ROWS_FOR_CV, TrainOptions
 from logitd.parallel import map_fits
 from logitd.regression.estimator import Estimator
 from logitd.regression.fit import Fit
-from logitd.tables.rows import Signature
-from logitd.training.columns import Selection
+from logitd.tables.rows import Rows, Signature
 from logitd.training.examples import Examples, Pieces, Tally, encode
-from logitd.training.folds import FOLDS, Fold, forward_folds, make_folds
 from logitd.training.preparing import Prepared, prepare
-from logitd.training.tuning import choose_estimator
+from logitd.training.selection import Selection
+from logitd.training.validation.folds import FOLDS, Fold, forward_folds, make_folds
+from logitd.training.validation.tuning import choose_estimator
 
 _FEWEST_IN_A_CLASS = 10
 _TRIAL_ROWS_PER_CLASS, _TRIAL_CELLS_PER_CLASS = 20_000, 1_000_000
@@ -86,7 +86,8 @@ def trial_chances(signature: Signature, counts: Tally) -> Array:
 def _trial(signature: Signature, examples: Examples, held_out: Array | None, chances: Array) -> Trial:
     """Grouped rows are all kept, since the intervals are worked out from them."""
     columns = (examples.outcomes, examples.weights, examples.factors, examples.groups)
-    whole = Trial(signature, examples.rows, *columns, held_out)
+    rows = examples.rows if signature.vector else examples.rows._replace(sparse=None)  # a vocabulary is one model's own
+    whole = Trial(signature, rows, *columns, held_out)
     return whole if examples.groups is not None else whole.thinned(chances, examples.first_row)
 
 
@@ -167,7 +168,7 @@ class _Examiner:
             else np.unique(examples.groups, return_inverse=True)[1]
         )
         parts = [np.flatnonzero(keys % self.parts == part) for part in range(self.parts)]
-        bare = replace(examples, rows=examples.rows._replace(numbers=design.numbers[:, :0], texts=()))
+        bare = replace(examples, rows=Rows(design.numbers[:, :0], ()))
         return _Tested(
             [[self._ranked(scores[rows], bare.take(rows)) for rows in parts] for scores in by_model], [trial]
         )
@@ -177,13 +178,28 @@ class _Examiner:
         return Ranked.of(log_odds, examples, examples.segments, starts)
 
 
+FoldFitter = Callable[[Fold], tuple[Prepared, list[Array]]]
+"""Gives θ for the rows outside a fold: with every feature and, if their importance is asked for, without each."""
+
+
+def fit_fold(
+    options: TrainOptions, selection: Selection, whole: Prepared, near: Fit, fold: Fold
+) -> tuple[Prepared, list[Array]]:
+    """The `FoldFitter` of a model that is not wide."""
+    prepared = prepare(selection, rows := fold.side(tested=False))
+    estimator = replace(choose_estimator(options, selection, rows, prepared.problem), only_scores=True)
+    # Even a starting point must not come from the future.
+    fit = estimator.fit(prepared.problem, near if prepared.is_laid_out_like(whole) and fold.begins is None else None)
+    features = list(whole.schema.fitted) if options.importance else []
+    return prepared, [fit.theta, *(without(feature, prepared, estimator, fit).theta for feature in features)]
+
+
 def validate(
-    options: TrainOptions,
     selection: Selection,
     folds: list[Fold],
     timeline: Timeline | None,
-    whole: Prepared,
-    near: Fit,
+    fitter: FoldFitter,
+    cells: int,
     chances: Array,
     done: Callable[[], None],
 ) -> HeldOut:
@@ -192,23 +208,17 @@ def validate(
     parts = 1 if folds[1:] or is_forward else FOLDS
 
     def run(fold: Fold) -> _Tested:
-        rows = fold.side(tested=False)
-        prepared = prepare(selection, rows)
-        estimator = replace(choose_estimator(options, selection, rows, prepared.problem), only_scores=True)
-        # Even a starting point must not come from the future.
-        fit = estimator.fit(prepared.problem, near if prepared.is_laid_out_like(whole) and not is_forward else None)
-        features = list(whole.schema.fitted) if options.importance else []
-        thetas = [fit.theta, *(without(feature, prepared, estimator, fit).theta for feature in features)]
+        prepared, thetas = fitter(fold)
         scorers = [Scorer(prepared.schema, theta) for theta in thetas]
         draw = partial(_trial, selection.signature, chances=chances * parts)
         examiner = _Examiner(prepared.encoder, scorers, timeline, parts, is_binned, draw)
         if is_forward and fold is folds[0]:
-            pasts.append(rows.total(examiner.test).by_model[0][0].whole)
+            pasts.append(fold.side(tested=False).total(examiner.test).by_model[0][0].whole)
         tested = fold.side(tested=True).total(examiner.test)
         done()
         return tested
 
-    results = map_fits(run, folds, whole.problem.cells)
+    results = map_fits(run, folds, cells)
     by_model = zip(*(result.by_model for result in results), strict=True)
     own, *reduced = ([part for fold in model for part in fold if len(part.whole.log_odds)] for model in by_model)
     trial = Trial.joined([trial for result in results for trial in result.trials])

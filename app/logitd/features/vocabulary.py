@@ -1,0 +1,172 @@
+"""The sparse columns of a wide model, held in a few arrays, and the encoding of cells by them."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from logitd.arrays import Array, Indices
+from logitd.features.kinds import SparseFeature
+from logitd.features.words import cutter
+from logitd.sparse import Sparse
+from logitd.tables.rows import Text
+
+Keys = NDArray[np.uint64]
+LONGEST_CELL = 1_000_000
+END = "\0"
+"""What ends each of `Names`. No term holds it."""
+
+
+class Names(NamedTuple):
+    """Many strings, without an object for each."""
+
+    text: NDArray[np.uint8]
+    ends: Indices
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Names":
+        """Take strings, each of which may be several that `END` parts."""
+        return cls.of_bytes(np.frombuffer(END.join([*names, ""]).encode(), np.uint8))
+
+    @classmethod
+    def of_bytes(cls, text: NDArray[np.uint8]) -> "Names":
+        """Take what `text` was."""
+        return cls(text, np.flatnonzero(text == 0) + 1)
+
+    def take(self, places: Indices) -> "Names":
+        """Select some."""
+        ends = self.ends[places]
+        lengths = ends - np.where(places > 0, self.ends[places - 1], 0)
+        new_ends = lengths.cumsum()
+        return Names(self.text[(ends - new_ends).repeat(lengths) + np.arange(lengths.sum())], new_ends)
+
+    def listed(self) -> list[str]:
+        """Return them as strings."""
+        return self.text.tobytes().decode().split(END)[:-1]
+
+
+class Vocabulary(NamedTuple):
+    """Every sparse feature's terms, in the order of their keys. A vector's are its columns, and have no keys."""
+
+    keys: Keys
+    """A 64-bit hash of each term with its feature's name."""
+    names: Names
+    owners: NDArray[np.int16]
+    """Each term's feature, by its place among the sparse ones in the order of their names."""
+    idf: Array
+    shares: Array
+    """The share of the training rows that have each term."""
+    means: Array
+
+    @classmethod
+    def of_vector(cls, shares: Array, means: Array) -> "Vocabulary":
+        """Describe the columns of a sparse matrix."""
+        return cls(np.zeros(0, np.uint64), Names.of([]), np.zeros(len(means), np.int16), np.zeros(0), shares, means)
+
+    @property
+    def size(self) -> int:
+        """The number of terms."""
+        return len(self.owners)
+
+    def terms(self, columns: Indices) -> list[str]:
+        """Spell some terms. A vector's are x1, x2, ..., as an array's columns are."""
+        return (
+            self.names.take(columns).listed() if len(self.keys) else [f"x{column + 1}" for column in columns.tolist()]
+        )
+
+
+def keys_of(feature: str, terms: Iterable[str]) -> Keys:
+    """Hash a feature's terms."""
+    return np.array(_hashes(terms, _seed(feature)), np.uint64)
+
+
+def _seed(feature: str) -> int:
+    return xxh3_64_intdigest(feature.encode())
+
+
+def _hashes(terms: Iterable[str], seed: int) -> list[int]:
+    return [xxh3_64_intdigest(term.encode(), seed) for term in terms]
+
+
+class Counted(NamedTuple):
+    """The terms in each distinct cell of each sparse feature, end to end."""
+
+    keys: Keys
+    places: Indices | None
+    """Each entry's place among `keys`, unless they are in step."""
+    counts: Array
+    lengths: Indices
+    """How many entries each cell has."""
+    owners: Indices
+    """Each cell's feature."""
+    cells: Indices | None
+    """Each row's cell of each feature, unless the cells are in that order already."""
+
+    def with_each_key_once(self) -> "Counted":
+        """Sort the keys, which makes looking up many several times as fast."""
+        keys, places = np.unique(self.keys, return_inverse=True)
+        return self._replace(keys=keys, places=places)
+
+
+class TermCounter:
+    """Cuts up the cells of some features."""
+
+    def __init__(self, features: Sequence[SparseFeature]) -> None:
+        self._cutters = [(cutter(feature), _seed(feature.name)) for feature in features]
+
+    def count(self, texts: Sequence[Text], names: list[str] | None = None) -> Counted:
+        """Count the terms. Each cell's are added to any `names`. A cell that is too long has none."""
+        keys, counts, lengths, owners = array("Q"), array("d"), array("q"), array("q")
+        for owner, ((cut, seed), text) in enumerate(zip(self._cutters, texts, strict=True)):
+            owners.extend([owner] * len(text.values))
+            for cell in text.values:
+                terms = cut(cell.replace(END, " ") if cell and len(cell) <= LONGEST_CELL else "")
+                keys.fromlist(_hashes(terms, seed))
+                counts.fromlist([*terms.values()])
+                lengths.append(len(terms))
+                if names is not None and terms:
+                    names.append(END.join(terms))
+        cells = None
+        if any(text.codes is not None for text in texts) or len(lengths) > len(texts) > 1:
+            firsts = accumulate((len(text.values) for text in texts), initial=0)
+            cells = np.column_stack([first + text.row_codes() for first, text in zip(firsts, texts, strict=False)])
+        return Counted(np.asarray(keys), None, np.asarray(counts), np.asarray(lengths), np.asarray(owners), cells)
+
+
+class TermWeigher:
+    """Turns counted terms into a model's sparse columns."""
+
+    def __init__(self, features: Sequence[SparseFeature], vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._features = vocabulary, len(features)
+        self._is_logged = np.array([feature.counts == "log" for feature in features])
+        self._keeps_length = np.array([not feature.unit_length for feature in features])
+        self._has_text = any(feature.type == "text" for feature in features)
+
+    def weigh(self, counted: Counted) -> tuple[Sparse, Indices]:
+        """Return the rows, and how many of each cell's terms are known."""
+        vocabulary, cells = self._vocabulary, len(counted.lengths)
+        columns = vocabulary.keys.searchsorted(counted.keys)
+        known = vocabulary.keys.take(columns, mode="clip") == counted.keys
+        if counted.places is not None:
+            columns, known = columns.take(counted.places), known.take(counted.places)
+        columns, values, cell_of = (
+            columns[known],
+            counted.counts[known],
+            np.arange(cells).repeat(counted.lengths)[known],
+        )
+        if self._has_text:
+            values = self._tf_idf(values, columns, cell_of, counted.owners)
+        by_cell = Sparse.of_lengths(lengths := np.bincount(cell_of, minlength=cells), columns, values, vocabulary.size)
+        by_row = by_cell if counted.cells is None else by_cell.take(counted.cells.ravel())
+        return Sparse(by_row.starts[:: self._features].copy(), *by_row[1:]), lengths
+
+    def _tf_idf(self, counts: Array, columns: Indices, cell_of: Indices, owners: Indices) -> Array:
+        values = np.where(self._is_logged.take(owners).take(cell_of), np.log(counts) + 1, counts)
+        values *= self._vocabulary.idf.take(columns)
+        squares = np.bincount(cell_of, values * values, len(owners))
+        values /= np.sqrt(np.where(self._keeps_length.take(owners), 1.0, squares)).take(cell_of)
+        return values
