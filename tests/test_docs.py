@@ -106,7 +106,7 @@ def test_the_examples_of_the_readme_and_the_api_run(clone):
     clone.shell(admin + "".join(code for language, code in blocks(API.read_text()) if language == "sh"))
 
 
-@pytest.mark.parametrize("page", ["curves", "guide-credit", "guide-clinical"])
+@pytest.mark.parametrize("page", ["curves", "wide", "guide-credit", "guide-clinical"])
 def test_the_commands_of_a_guide_run(tmp_path, page):
     Clone(tmp_path).shell(
         "".join(code for language, code in blocks((DOCS / f"{page}.md").read_text()) if language == "sh")

@@ -58,9 +58,8 @@ def map_fits(work: Callable[[Item], Result], items: Sequence[Item], cells: int) 
     """Run fits of so many cells each on a thread per core. Tiny ones gain nothing, and huge ones fill the cores."""
     if len(items) < 2 or not 200_000 < cells < 20_000_000:
         return [work(item) for item in items]
-    import joblib
-
-    return list(joblib.Parallel(core_count(), prefer="threads")(map(joblib.delayed(work), items)))
+    with ThreadPoolExecutor(core_count(), thread_name_prefix="logitd-fit") as pool:
+        return list(pool.map(work, items))
 
 
 @cache

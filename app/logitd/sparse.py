@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from logitd.arrays import Array, Indices
 
-_WORTH_SCIPY, _WORTH_THREADS = 20_000, 300_000
+_WORTH_SCIPY, _WORTH_THREADS = 20_000, 1_000_000
 _VALUES_OF_A_PAIR, _MOST_PAIRS = 2_000_000, 16
 
 
@@ -86,10 +86,12 @@ class Sparse(NamedTuple):
         return self._replace(width=width) if width >= self.width else Sparse.of(self.matrix()[:, :width])
 
     def times(self, vector: Array) -> Array:
-        """Return X v. Both ways add a row's products from the left, so they agree."""
+        """Return X v. All ways add a row's products from the left, so they agree."""
         if len(self.values) > _WORTH_SCIPY:
             return np.asarray(self.matrix() @ vector)
         products = self.values * vector.take(self.indices)
+        if len(self.starts) == 2 and len(products):
+            return np.add.accumulate(products)[-1:]
         return np.asarray(np.bincount(self.entry_rows(), products, self.height), np.float64)
 
     def transpose_times(self, vector: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:

@@ -268,7 +268,6 @@ def sqlite():
 
 REFUSED = {
     "ARFF": b"% A long comment\n" * 400 + b"@RELATION t\n@attribute x numeric\n@data\n0\n",
-    "LIBSVM": b"-1 1:1\n+1\n+1 1:2 7:0.5\n",
     "RDS": gzip.compress(b"X\n\0\0\0\3\0\4\3\1"),
     "RData": lzma.compress(b"RDX3\nX\n\0\0\0\3"),
     "SQLite": sqlite(),

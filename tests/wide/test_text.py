@@ -58,6 +58,8 @@ def test_a_row_gets_the_same_bits_by_every_way(spam):
     [
         ("Win $5, NOW!", ["win", "$", "5", "now", "!"]),
         ("Win $5, NOW! é", ["win", "$", "5", "now", "!", "é"]),
+        ("Don't", ["dont"]),
+        ("Don’t", ["dont"]),
         ("Große Straße", ["grosse", "strasse"]),
         ("免费iPhone奖品", ["免", "费", "iphone", "奖", "品"]),
         ("मुफ़्त इनाम", ["मुफ़्त", "इनाम"]),

@@ -59,7 +59,7 @@ def _scorecard_table(model: Model) -> bytes:
 
     if not (card := model.details.report().get("scorecard")):
         raise InvalidOptionError(
-            "format=csv is for a wide model or a scorecard, and this model is not a scorecard; train with scorecard=true."
+            "format=csv is for a wide model or a scorecard, and this is not a scorecard; train with scorecard=true."
         )
     rows: list[dict[str, object]] = [{"bin": "base", "points": card["base"]}]
     for own in card["features"]:

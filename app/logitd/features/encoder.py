@@ -131,12 +131,18 @@ class Encoder:
     def _sparse(self, rows: Rows, findings: Findings) -> Sparse:
         if rows.sparse is not None:
             return rows.sparse
-        features, counted = self._schema.sparse, self._counter.count(rows.bags)
-        sparse, known = self._weigher.weigh(
-            counted.with_each_key_once() if len(counted.keys) > _MANY_TERMS else counted
-        )
-        first, found = 0, known.tolist()
-        for feature, text in zip(features, rows.bags, strict=True):
+        if len(rows.numbers) == 1 and rows.bags[0].codes is None:
+            sparse, found = self._weigher.weigh_row(
+                [self._counter.cut(at, text.cell(0)) for at, text in enumerate(rows.bags)]
+            )
+        else:
+            counted = self._counter.count(rows.bags)
+            sparse, known = self._weigher.weigh(
+                counted.with_each_key_once() if len(counted.keys) > _MANY_TERMS else counted
+            )
+            found = known.tolist()
+        first = 0
+        for feature, text in zip(self._schema.sparse, rows.bags, strict=True):
             own, first = found[first : first + len(text.values)], first + len(text.values)
             if not all(own) or (feature.type == "category" and not all(text.values)):
                 check_cells(feature, text, findings, own)

@@ -76,11 +76,12 @@ class Schema:
         """Turn rows of `inputs` into rows of `signature`. Bad dates go to any `faults`."""
         if not (self.dates or self.signature.bags):
             return read
+        if not self.dates:
+            return Rows(read.numbers, read.texts[: len(self.categories)], read.texts[len(self.categories) :])
         texts, found = dict(zip(self.inputs.texts, read.texts, strict=True)), [] if faults is None else faults
-        if self.dates:
-            texts = with_parts(texts, self.dates, found)
-            if found and faults is None:
-                raise InvalidCellsError(found)
+        texts = with_parts(texts, self.dates, found)
+        if found and faults is None:
+            raise InvalidCellsError(found)
         return Rows(
             read.numbers,
             [*map(texts.__getitem__, self.signature.texts)],

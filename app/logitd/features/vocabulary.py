@@ -1,8 +1,9 @@
 """The sparse columns of a wide model, held in a few arrays, and the encoding of cells by them."""
 
+import math
 from array import array
-from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from logitd.sparse import Sparse
 from logitd.tables.rows import Text
 
 Keys = NDArray[np.uint64]
+Cell = tuple[list[int], Mapping[str, float]]
+"""The keys of a cell's terms, and what each term counts for."""
 LONGEST_CELL = 1_000_000
 END = "\0"
 """What ends each of `Names`. No term holds it."""
@@ -89,7 +92,7 @@ def _seed(feature: str) -> int:
 
 
 def _hashes(terms: Iterable[str], seed: int) -> list[int]:
-    return [xxh3_64_intdigest(term.encode(), seed) for term in terms]
+    return [*map(xxh3_64_intdigest, map(str.encode, terms), repeat(seed))]
 
 
 class Counted(NamedTuple):
@@ -118,14 +121,20 @@ class TermCounter:
     def __init__(self, features: Sequence[SparseFeature]) -> None:
         self._cutters = [(cutter(feature), _seed(feature.name)) for feature in features]
 
+    def cut(self, owner: int, cell: str | None) -> Cell:
+        """Cut up one cell. One that is too long has no terms."""
+        cut, seed = self._cutters[owner]
+        terms = cut(cell.replace(END, " ") if cell and len(cell) <= LONGEST_CELL else "")
+        return _hashes(terms, seed), terms
+
     def count(self, texts: Sequence[Text], names: list[str] | None = None) -> Counted:
-        """Count the terms. Each cell's are added to any `names`. A cell that is too long has none."""
+        """Count the terms. Each cell's are added to any `names`."""
         keys, counts, lengths, owners = array("Q"), array("d"), array("q"), array("q")
-        for owner, ((cut, seed), text) in enumerate(zip(self._cutters, texts, strict=True)):
+        for owner, text in enumerate(texts):
             owners.extend([owner] * len(text.values))
             for cell in text.values:
-                terms = cut(cell.replace(END, " ") if cell and len(cell) <= LONGEST_CELL else "")
-                keys.fromlist(_hashes(terms, seed))
+                hashes, terms = self.cut(owner, cell)
+                keys.fromlist(hashes)
                 counts.fromlist([*terms.values()])
                 lengths.append(len(terms))
                 if names is not None and terms:
@@ -141,10 +150,7 @@ class TermWeigher:
     """Turns counted terms into a model's sparse columns."""
 
     def __init__(self, features: Sequence[SparseFeature], vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._features = vocabulary, len(features)
-        self._is_logged = np.array([feature.counts == "log" for feature in features])
-        self._keeps_length = np.array([not feature.unit_length for feature in features])
-        self._has_text = any(feature.type == "text" for feature in features)
+        self._vocabulary, self._unit_length = vocabulary, [feature.unit_length for feature in features]
 
     def weigh(self, counted: Counted) -> tuple[Sparse, Indices]:
         """Return the rows, and how many of each cell's terms are known."""
@@ -153,20 +159,32 @@ class TermWeigher:
         known = vocabulary.keys.take(columns, mode="clip") == counted.keys
         if counted.places is not None:
             columns, known = columns.take(counted.places), known.take(counted.places)
-        columns, values, cell_of = (
-            columns[known],
-            counted.counts[known],
-            np.arange(cells).repeat(counted.lengths)[known],
-        )
-        if self._has_text:
-            values = self._tf_idf(values, columns, cell_of, counted.owners)
+        columns, cell_of = columns[known], np.arange(cells).repeat(counted.lengths)[known]
+        values = counted.counts[known] * vocabulary.idf.take(columns)
+        if any(self._unit_length):
+            squares = np.bincount(cell_of, values * values, cells)
+            values /= np.sqrt(np.where(np.take(self._unit_length, counted.owners), squares, 1.0)).take(cell_of)
         by_cell = Sparse.of_lengths(lengths := np.bincount(cell_of, minlength=cells), columns, values, vocabulary.size)
         by_row = by_cell if counted.cells is None else by_cell.take(counted.cells.ravel())
-        return Sparse(by_row.starts[:: self._features].copy(), *by_row[1:]), lengths
+        return Sparse(by_row.starts[:: len(self._unit_length)].copy(), *by_row[1:]), lengths
 
-    def _tf_idf(self, counts: Array, columns: Indices, cell_of: Indices, owners: Indices) -> Array:
-        values = np.where(self._is_logged.take(owners).take(cell_of), np.log(counts) + 1, counts)
-        values *= self._vocabulary.idf.take(columns)
-        squares = np.bincount(cell_of, values * values, len(owners))
-        values /= np.sqrt(np.where(self._keeps_length.take(owners), 1.0, squares)).take(cell_of)
-        return values
+    def weigh_row(self, cells: Sequence[Cell]) -> tuple[Sparse, list[int]]:
+        """The same for one row, in plain floats, which round alike and cost a fraction of arrays."""
+        vocabulary, keys = self._vocabulary, [key for own, _ in cells for key in own]
+        places = vocabulary.keys.searchsorted(np.array(keys, np.uint64))
+        idf, nearest = (
+            vocabulary.idf.take(places, mode="clip").tolist(),
+            vocabulary.keys.take(places, mode="clip").tolist(),
+        )
+        found, columns, values, known = zip(keys, nearest, places.tolist(), idf, strict=True), [], [], []
+        for (_, terms), unit_length in zip(cells, self._unit_length, strict=True):
+            own, squares = [], 0.0
+            for count, (key, near, column, factor) in zip(terms.values(), found, strict=False):
+                if key == near:
+                    columns.append(column)
+                    own.append(value := count * factor)
+                    squares += value * value
+            length = math.sqrt(squares) if unit_length else 1.0
+            values += [value / length for value in own]
+            known.append(len(own))
+        return Sparse(np.array([0, len(values)]), np.array(columns, np.intp), np.array(values), vocabulary.size), known

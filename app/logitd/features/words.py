@@ -1,10 +1,11 @@
 """Cuts a cell into its terms: words and word pairs, tags, or one level."""
 
+import math
 import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import chain, groupby, pairwise
 
@@ -12,7 +13,7 @@ from logitd.features.kinds import Analyser, SparseFeature
 from logitd.tables.rows import LIST_MARK
 from logitd.tables.spelling import loose, tidy
 
-Cutter = Callable[[str], Mapping[str, int]]
+Cutter = Callable[[str], Mapping[str, float]]
 MISSING = "(missing)"
 _SIGNS = "!?$%@#"
 _ASCII_BREAKS = str.maketrans(
@@ -25,8 +26,9 @@ _TAG_BREAKS = re.compile(r"[,;|\n]")
 
 def words(text: str) -> list[str]:
     """Return the words of any script in lower case. A symbol, such as $ or an emoji, is a word too."""
+    text = text.replace("'", "")
     if not text.isascii():
-        return _word_pattern().findall(unicodedata.normalize("NFKC", text).casefold())
+        return _word_pattern().findall(unicodedata.normalize("NFKC", text).casefold().replace("’", ""))
     # The same rule, several times as fast.
     text = text.lower().translate(_ASCII_BREAKS)
     for sign in _SIGNS:
@@ -51,7 +53,7 @@ def _words_and_pairs(text: str) -> list[str]:
     return [*found, *map(" ".join, pairwise(found))]
 
 
-def _as_analysed(analyser: Analyser, stop_words: frozenset[str], text: str) -> Iterable[str]:
+def _as_analysed(analyser: Analyser, stop_words: frozenset[str], text: str) -> list[str]:
     text = text.lower() if analyser.lowercase else text
     if analyser.accents != "keep" and not text.isascii():
         is_kept = str.isascii if analyser.accents == "ascii" else lambda own: not unicodedata.combining(own)
@@ -61,27 +63,33 @@ def _as_analysed(analyser: Analyser, stop_words: frozenset[str], text: str) -> I
         zip(*(found[at:] for at in range(size)), strict=False)
         for size in range(analyser.ngrams[0], analyser.ngrams[1] + 1)
     )
-    return map(" ".join, chain.from_iterable(runs))
+    return list(map(" ".join, chain.from_iterable(runs)))
 
 
-def _tags(spell: Callable[[str], str], cell: str) -> Iterable[str]:
+def _tags(spell: Callable[[str], str], cell: str) -> list[str]:
     """A list that a program wrote into a text file still has its brackets and quotes."""
     if cell.startswith(LIST_MARK):
-        return filter(None, map(spell, cell.split(LIST_MARK)))
+        return [*filter(None, map(spell, cell.split(LIST_MARK)))]
     cell = cell.strip()
     if cell[:1] + cell[-1:] in ("[]", "{}"):
-        return filter(None, (spell(tag.strip().strip("'\"")) for tag in _TAG_BREAKS.split(cell[1:-1])))
-    return filter(None, map(spell, _TAG_BREAKS.split(cell)))
+        return [*filter(None, (spell(tag.strip().strip("'\"")) for tag in _TAG_BREAKS.split(cell[1:-1])))]
+    return [*filter(None, map(spell, _TAG_BREAKS.split(cell)))]
 
 
 def cutter(feature: SparseFeature) -> Cutter:
     """Return the function that counts the terms in one of a feature's cells."""
     spell, analyser = tidy if feature.case_sensitive else loose, feature.analyser
     if feature.type == "category":
-        return lambda cell: {spell(cell) or MISSING: 1}
-    terms: Callable[[str], Iterable[str]] = partial(_tags, spell) if feature.type == "tags" else _words_and_pairs
+        return lambda cell: {spell(cell) or MISSING: 1.0}
+    terms: Callable[[str], list[str]] = partial(_tags, spell) if feature.type == "tags" else _words_and_pairs
     if analyser is not None:
         terms = partial(_as_analysed, analyser, frozenset(analyser.stop_words))
-    if feature.counts == "binary":
-        return lambda cell: dict.fromkeys(terms(cell), 1)
-    return lambda cell: Counter(terms(cell))
+    is_binary, is_logged = feature.counts == "binary", feature.counts == "log"
+
+    def counted(cell: str) -> dict[str, float]:
+        counts = dict.fromkeys(found := terms(cell), 1.0)
+        if len(counts) < len(found) and not is_binary:
+            counts |= {term: 1 + math.log(n) if is_logged else n for term, n in Counter(found).items() if n > 1}
+        return counts
+
+    return counted

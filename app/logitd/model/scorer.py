@@ -59,6 +59,8 @@ class Scorer:
         return self._total(self._products(design), design.codes)
 
     def _products(self, design: Design) -> Array:
+        if design.sparse is not None and not len(self.slopes):
+            return design.sparse.times(self.sparse_slopes)
         # BLAS sums in an order that depends on the batch; einsum on C-ordered rows does not.
         products: Array = np.einsum("ij,j->i", np.ascontiguousarray(self._widen(design).numbers), self.slopes)
         return products if design.sparse is None else products + design.sparse.times(self.sparse_slopes)

@@ -12,6 +12,7 @@ from logitd.tables.spelling import loose
 from logitd.training.examples import Examples, Pieces
 
 Hashes = NDArray[np.uint64]
+_LONGEST_LEVEL = 60
 _GOLDEN, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
@@ -41,13 +42,18 @@ def row_hashes(rows: Rows) -> Hashes:
 
     hashes = np.concatenate(list(map_blocks(of_numbers, row_blocks(height, 8 * width))))
     for text, multiplier in zip(rows.texts, multipliers[width:], strict=True):
-        checksums = [zlib.crc32(loose(value or "").encode(errors="replace")) for value in text.values]
+        checksums = [zlib.crc32(own.encode(errors="replace")) for own in map(_spelt, text.values)]
         hashes += text.per_row(checksums).astype(np.uint64) * multiplier
     if (sparse := rows.sparse) is not None:
         factors = np.random.default_rng(0).random(sparse.width)
         sums = map_blocks(lambda block: sparse.take(block).times(factors), sparse.blocks())
         hashes += np.concatenate(list(sums)).view(np.uint64)
     return hashes
+
+
+def _spelt(cell: str | None) -> str:
+    """Tidying a long text would take as long as cutting it into words."""
+    return cell if cell and len(cell) > _LONGEST_LEVEL else loose(cell or "")
 
 
 def fingerprint(data: Pieces[Examples]) -> str:

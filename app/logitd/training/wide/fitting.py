@@ -30,8 +30,9 @@ from logitd.training.validation.tuning import held_out_losses, tuning_folds
 Item = TypeVar("Item")
 Changed = TypeVar("Changed")
 # As shares of the loss. A small problem is solved to the last digit, since that costs next to nothing.
-_ROUGH, _CLOSE, _EXACT, _SMALL = 1e-4, 3e-7, 1e-15, 200_000
-_HELD_OUT_FOR_TUNING = 4000
+_ROUGH, _CLOSE, _EXACT = 1e-3, 1e-6, 1e-15
+_FEW_TERMS, _FEW_VALUES = 5000, 2_000_000
+_HELD_OUT_FOR_TUNING = 2000
 _RIDGE_STEP, _LASSO_STEP, _MOST_STRENGTHS = math.sqrt(10), 2.0, 16
 
 
@@ -193,7 +194,8 @@ class WideFits:
             folds = folds[: math.ceil(_HELD_OUT_FOR_TUNING * FOLDS / problem.prepared.problem.source.rows)]
             self._tuned = dict(zip((fold.number for fold in folds), self._tune(problem, penalty, folds), strict=True))
         near = next(iter(self._tuned.values()), None)
-        self.whole = problem.fit(near.penalty if near else penalty, _EXACT if problem.values < _SMALL else _CLOSE, near)
+        is_small = problem.values < _FEW_VALUES and sum(own.terms for own in selection.sparse) <= _FEW_TERMS
+        self.whole = problem.fit(near.penalty if near else penalty, _EXACT if is_small else _CLOSE, near)
         self.values = problem.values
 
     def _tune(self, problem: _Problem, penalty: Penalty, folds: Sequence[Fold]) -> Sequence[WideFit]:
