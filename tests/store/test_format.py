@@ -59,6 +59,17 @@ def test_format_3_keeps_curves_pairs_bins_and_points(name):
         assert (found["reasons"], found.get("points")) == (stored["reasons"], stored.get("points"))
 
 
+@pytest.mark.filterwarnings("ignore:.*not seen")
+@pytest.mark.parametrize("name", ["words", "matrix", "imported"])
+def test_format_4_keeps_text_tags_dates_levels_and_vectors(name):
+    """`format-4/` was trained once on simulated rows. Never make it again."""
+    folder = FOLDER.with_name("format-4")
+    model, expected = logitd.load(name, folder / "store"), json.loads((folder / "expected.json").read_text())[name]
+    found = model.explain(expected["rows"])
+    assert [own["probability"] for own in found] == pytest.approx(expected["probabilities"], rel=1e-12)
+    assert [[term["term"] for term in own["terms"]] for own in found] == expected["terms"]
+
+
 def test_a_model_that_needs_nothing_newer_is_stored_in_format_1(tmp_path):
     logitd.save(logitd.train([[0], [0], [1], [1], [1]], [0, 1, 0, 1, 1]), store=tmp_path)
     (record,) = (json.loads(path.read_text()) for path in tmp_path.rglob("model.json"))

@@ -105,3 +105,12 @@ def test_bad_sparse_input_is_named(endpoint):
     X.data[5] = np.nan
     with pytest.raises(InvalidInputError, match="row 0"):
         logitd.train(X, y)
+
+
+@pytest.mark.parametrize("columns", [12, 300])
+def test_the_client_sends_sparse_matrices(columns, server, endpoint):
+    X, y = matrix(2000, columns)
+    with logitd.Client(server.url, model=endpoint.name, trust_env=False) as client:
+        client.train(X, y, l2=1)
+        assert client.predict_proba(X) == pytest.approx(logitd.train(X, y, l2=1).predict_proba(X), abs=1e-6)
+        assert client.evaluate(X, y)["auc"] > 0.5

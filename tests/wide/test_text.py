@@ -114,7 +114,7 @@ def test_limits_and_clashes_are_refused(spam, monkeypatch):
         logitd.train(messages(), target="spam", text="message")
 
 
-def test_tags_in_every_spelling_give_one_model(endpoint, tmp_path):
+def test_tags_in_every_spelling_give_one_model(server, endpoint, tmp_path):
     random = np.random.default_rng(0)
     lists = [
         random.choice(["red", "big box", "new", "old"], random.integers(4), replace=False).tolist() for _ in range(800)

@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from pydantic_core import PydanticSerializationError, to_json
 from logitd.client.transport import Stream
 from logitd.errors import InvalidInputError, quoted
 from logitd.options import ReadOptions, TableOptions
+from logitd.sparse import Sparse
 from logitd.tables.objects import MatrixTable, column_table, table_of
 from logitd.tables.read import Reading
 from logitd.tables.records import is_one_row
 from logitd.tables.submission import plain_options, read_submission
 from logitd.tables.table import Table
+from logitd.tables.vectors import SparseTable
 
 _MOST_ROWS_AS_JSON = 200
 _BLOCK_CELLS = 2**19
@@ -63,6 +66,8 @@ def rows_body(data: Any) -> bytes | Stream:
     if isinstance(data, list | tuple) and not _many_alike(data):
         return json_body({"instances": data})
     table = table_of(data[None] if isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names else data)
+    if isinstance(table, SparseTable):
+        return json_body({"instances": _sparse_rows(table.vector(0))})
     if table.has_header:
         return _arrow(_columns(table, data), table.height)
     return _npy(table, data) if isinstance(table, MatrixTable) else json_body({"instances": _rows(table)})
@@ -91,6 +96,10 @@ def table_body(
             raise InvalidInputError("A file must hold its own outcome, weights and groups.")
         return file, given
     table = table_of(data)
+    if isinstance(table, SparseTable):
+        return json_body({"X": _sparse_rows(table.vector(0)), "y": y, **apart}), {
+            name: given[name] for name in given.keys() - apart
+        }
     if y is None and not table.has_header and given.get("feature_names") is None:
         # Only the server knows what such columns are.
         if isinstance(table, MatrixTable) and not apart:
@@ -107,9 +116,21 @@ def _rows(table: Table) -> list[Any]:
     return list(zip(*map(table.cells, range(len(table.names))), strict=True))
 
 
+def _sparse_rows(sparse: Sparse) -> list[dict[str, list[Any]]]:
+    """The first row gets a zero in the last column, which shows how wide they are."""
+    indices, values = sparse.indices.tolist(), sparse.values.tolist()
+    rows = [
+        {"indices": indices[first:end], "values": values[first:end]} for first, end in pairwise(sparse.starts.tolist())
+    ]
+    for row in rows[:1]:
+        row["indices"].append(sparse.width - 1)
+        row["values"].append(0.0)
+    return rows
+
+
 def _matrix(table: Table, data: Any) -> Any:
     """Return the array that a numeric table was made from, in its own type."""
-    if isinstance(data, np.ma.MaskedArray):
+    if isinstance(data, np.ma.MaskedArray) or hasattr(data, "tocsr"):
         return table.numbers(range(len(table.names)))
     return np.asarray(data).reshape(table.height, len(table.names))
 
@@ -155,9 +176,12 @@ def _arrow_block(columns: dict[str, Any], rows: slice) -> bytes:
     def series(cells: Any) -> pl.Series:
         if isinstance(cells, np.ndarray):
             return pl.Series(cells.astype(cells.dtype.newbyteorder("=")), nan_to_null=True)
-        # Arrow cannot hold Python objects. The server ignores a list in a column that it does not use.
-        return (
-            pl.Series([[str(cell)] for cell in cells], dtype=pl.List(pl.String)) if cells.dtype == pl.Object else cells
+        if cells.dtype != pl.Object:
+            return cells  # type: ignore[no-any-return]
+        # Arrow cannot hold Python objects. The server takes a list for tags, and ignores one that it does not use.
+        lists = (cell if isinstance(cell, list | tuple | set | np.ndarray) else [cell] for cell in cells)
+        return pl.Series(
+            [[str(label) for label in own if label is not None] for own in lists], dtype=pl.List(pl.String)
         )
 
     buffer = io.BytesIO()
