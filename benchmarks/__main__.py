@@ -24,6 +24,7 @@ from benchmarks import (
     text,
     training,
     tuning,
+    watching,
     wide,
 )
 from benchmarks.harness import BenchmarkError, Run, Subject
@@ -43,6 +44,7 @@ SUBJECTS: dict[str, Subject] = {
     "growth": growth.compare,
     "training": training.compare,
     "production": production.compare,
+    "watching": watching.compare,
     "tables": tables.compare,
     "streaming": streaming.compare,
 }

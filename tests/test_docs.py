@@ -113,6 +113,17 @@ def test_the_commands_of_a_guide_run(tmp_path, page):
     )
 
 
+def test_the_guide_to_a_quarter_runs(tmp_path):
+    script = "".join(code for _, code in blocks((DOCS / "guide-quarter.md").read_text()))
+    # The shell's own id for the server must be the server's, so that it can be stopped.
+    serve = f'{shlex.quote(sys.executable)} -m logitd serve >server.log 2>&1 &\ntrap "kill $!" EXIT'
+    printed = Clone(tmp_path).shell(
+        script.replace("uv run logitd serve &", serve).replace("until curl", "until command curl")
+    )
+    assert '"drifted":["debt_ratio"]' in printed
+    assert "version 2 is live" in printed
+
+
 def test_the_python_examples_run(clone):
     clone.run(sys.executable, "".join(code for _, code in blocks((DOCS / "python.md").read_text())))
 

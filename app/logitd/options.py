@@ -135,6 +135,7 @@ def _mark(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(split_names)]
+FirstIndex = Annotated[int, BeforeValidator(_no_switch), Field(ge=0, le=1)]
 Strength = Annotated[float | Literal["auto"], BeforeValidator(_penalty)]
 Probability = Annotated[
     float, BeforeValidator(probability), WithJsonSchema({"type": "number", "minimum": 0, "maximum": 1})
@@ -149,6 +150,8 @@ class Options(BaseModel):
     )
     cleared: ClassVar[frozenset[str]] = frozenset()
     """The options for which an empty value means the default."""
+    takes_null: ClassVar[frozenset[str]] = frozenset()
+    """The options for which None counts as given."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -157,7 +160,11 @@ class Options(BaseModel):
         if not isinstance(given, Mapping):
             raise InvalidOptionError('The options must be an object, as {"threshold": 0.3}.')
         fields = cls.model_fields
-        values = {name: value for name, value in given.items() if value is not None or name not in fields}
+        values = {
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in fields or name in cls.takes_null
+        }
         # An empty option takes its default, yet counts as given, and so clears an inherited one.
         empty = (name for name, value in values.items() if isinstance(value, str | list | tuple) and not len(value))
         try:
@@ -219,7 +226,7 @@ class ReadOptions(Options):
     """Whether the first line is the header (true) or data (false)."""
     skip_lines: Annotated[list[Annotated[int, Field(ge=1, lt=2**62)]], BeforeValidator(_lines)] = []
     """Lines to drop, as an editor numbers them: a row of units or totals, or a range such as 2-5."""
-    first_index: Annotated[int, BeforeValidator(_no_switch), Field(ge=0, le=1)] | None = None
+    first_index: FirstIndex | None = None
     """What a LIBSVM file calls its first column: 0 or 1."""
 
 
@@ -250,6 +257,8 @@ class ScoreOptions(BatchOptions, VersionOptions):
 
     keep: Names = []
     """Columns to echo."""
+    key: str | None = None
+    """The column that identifies a row in the journal."""
 
 
 class ProtocolOptions(DecisionOptions):
@@ -257,6 +266,10 @@ class ProtocolOptions(DecisionOptions):
 
     predict_method: Literal["predict", "predict_proba"] | None = None
     """predict gives labels, and predict_proba both classes' probabilities."""
+    first_index: FirstIndex | None = None
+    """What a LIBSVM file calls its first column: 0 or 1."""
+    key: str | None = None
+    """The column that identifies a row in the journal."""
 
 
 class ExportOptions(VersionOptions):
@@ -275,17 +288,51 @@ class RollbackOptions(Options):
     """The number of the release that this is meant to replace; it is refused if another is live."""
 
 
+class ChallengerOptions(Options):
+    """A version to try beside the live one."""
+
+    version: Annotated[int, BeforeValidator(_no_switch), Field(ge=1, lt=2**63)]
+    """The version."""
+    share: Probability = 0.0
+    """The share of one-row requests that it answers; 0 makes it a shadow."""
+
+
 class ReleaseOptions(RollbackOptions, VersionOptions):
     """What to make live."""
 
     threshold: Probability | None = None
     """The threshold, if not the one that the version last had."""
+    challenger: ChallengerOptions | None = None
+    """A version to try beside the live one; null ends that."""
+
+    takes_null = frozenset({"challenger"})
+
+    @property
+    def is_about_challenger(self) -> bool:
+        """Whether this begins, changes or ends a challenge, and leaves the live version as it is."""
+        return self.version is None and self.threshold is None
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
-        if self.version is None and self.threshold is None:
-            raise ValueError("give version, threshold or both")
+        if self.is_about_challenger and "challenger" not in self.model_fields_set:
+            raise ValueError("give version, threshold or both; or challenger")
+        if self.challenger is not None and not self.is_about_challenger:
+            raise ValueError("give challenger by itself, without version or threshold")
         return self
+
+
+class LookupOptions(Options):
+    """The options of looking in the journal."""
+
+    key: Annotated[str, Field(min_length=1)]
+    """The key that the rows were scored with."""
+
+
+class PruneOptions(Options):
+    """The options of pruning the journal."""
+
+    older_than: float = Field(ge=0, le=1e5)
+    """The age in days from which rows are deleted."""
 
 
 class UploadOptions(Options):
@@ -445,6 +492,8 @@ class TrainOptions(FitOptions):
     """Whether to refit without each feature in turn."""
     marginal_effects: bool = False
     """Whether to work out each feature's average effect on the probability."""
+    source: Literal["journal"] | None = None
+    """journal trains on the rows that were scored and have an outcome, in place of a table."""
     fresh: bool = False
     """Whether to inherit no option from the live version."""
 
@@ -472,7 +521,9 @@ class TrainOptions(FitOptions):
 
 MEANINGS = ("decimal", "missing")
 """The options of reading that say what a cell means, and so are stored with a model."""
-_NOT_INHERITED = {*ReadOptions.model_fields, "promote", "importance", "marginal_effects", "fresh"} - {*MEANINGS}
+_NOT_INHERITED = {*ReadOptions.model_fields, "promote", "importance", "marginal_effects", "fresh", "source"} - {
+    *MEANINGS
+}
 RECIPE = tuple(name for name in TrainOptions.model_fields if name not in _NOT_INHERITED)
 """The options that shape a model or its validation."""
 # An empty list of nullable features is no default: it says that there are none.

@@ -46,6 +46,9 @@ class Settings(BaseSettings):
     max_buffered_bytes: ByteSize = ByteSize(128 * 2**20)
     upload_timeout: float = Field(30, gt=0)
     drain_seconds: int = Field(1, ge=0, le=15)
+    journal: str | None = None
+    journal_buffer: ByteSize = ByteSize(128 * 2**20)
+    traffic_window: float = Field(3600, ge=1)
     log_every_request: bool = False
     predict_method: Literal["predict", "predict_proba"] = "predict"
     kserve_outputs: bool = False

@@ -63,6 +63,13 @@ class Sparse(NamedTuple):
         )
         return matrix
 
+    def to_arrow(self) -> Any:
+        """Return them as a column of lists, each of `index` and `value`."""
+        import pyarrow as pa
+
+        entries = pa.StructArray.from_arrays([self.indices.astype(np.int32), self.values], ["index", "value"])
+        return pa.LargeListArray.from_arrays(self.starts, entries)
+
     def take(self, rows: slice | Indices) -> "Sparse":
         """Select rows. A run of them is not copied."""
         if not isinstance(rows, slice) or rows.step:
@@ -107,6 +114,6 @@ class Sparse(NamedTuple):
         return np.asarray(matrix @ vector)
 
 
-def sparse_rows(sparse: Sparse | None, rows: slice | Indices) -> Sparse | None:
+def taken_rows(sparse: Sparse | None, rows: slice | Indices) -> Sparse | None:
     """Select rows, if there are any."""
     return None if sparse is None else sparse.take(rows)

@@ -97,7 +97,7 @@ def test_over_a_thousand_terms(endpoint):
 
 def test_over_a_thousand_levels_some_of_them_pooled(endpoint):
     frame = loans(4400).assign(region=[f"r{row % 1100}" for row in range(4400)])
-    report = endpoint.train(frame, target="defaulted", features="age,region", l2=1, validation="none")
+    report = endpoint.train(frame, target="defaulted", features="age,region", validation="none")
     assert "pooled_levels" in [warning["code"] for warning in report["warnings"]]
     assert_engines_agree(endpoint, frame.head(1100))
 

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from logitd.errors import TooLargeError
 from logitd.evaluation import ranking
-from logitd.training import validation
+from logitd.training.validation import held_out
 from tests.streaming.support import OPTIONS, SMALL, train, was_in_pieces, write_parts
 from tests.support.server import PATIENCE, environment
 
@@ -116,7 +116,7 @@ train(sys.argv[1], {SMALL}, target="bought")
 @pytest.mark.parametrize("l2", [0.0, 3e5], ids=["spread_scores", "crowded_scores"])
 def test_the_auc_is_within_its_stated_bound(folder, monkeypatch, l2):
     found = train(folder, SMALL, l2=l2, **OPTIONS)["validation"]
-    monkeypatch.setattr(validation, "to_bins", lambda log_odds: log_odds)
+    monkeypatch.setattr(held_out, "to_bins", lambda log_odds: log_odds)
     exact = train(folder, SMALL, l2=l2, **OPTIONS)["validation"]
     assert 0 < abs(found["auc"] - exact["auc"]) <= found["auc_error_bound"] < (0.05 if l2 else 0.001)
 

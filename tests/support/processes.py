@@ -1,8 +1,12 @@
 """Looks at, and waits for, the processes of a server that a test has started."""
 
+import os
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
+
+import pytest
 
 from tests.support.server import PATIENCE
 
@@ -39,3 +43,10 @@ def sockets(pid):
         with suppress(OSError):
             links.add(str(path.readlink()))
     return {link for link in links if link.startswith("socket:")}
+
+
+def program(name):
+    """Find a program that a test needs. Without it the test is skipped, except under `.ci/run`."""
+    if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
+        return path
+    return (pytest.fail if os.environ.get("TEST_REQUIRE_PROGRAMS") else pytest.skip)(f"This test needs {name}.")

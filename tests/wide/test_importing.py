@@ -10,7 +10,10 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import logitd
 from logitd.errors import InvalidInputError
+from logitd.exchange.document import from_json
+from logitd.exchange.export import export
 from logitd.exchange.scikit import import_scikit_learn
+from logitd.settings import Settings
 from tests.wide.support import matrix, messages
 
 TABLE = messages(400)
@@ -21,13 +24,14 @@ def imported(estimator, folder):
     joblib.dump(estimator, folder / "model.joblib")
     with (folder / "model.joblib").open("rb") as file:
         logitd.save(import_scikit_learn(file, "spam", None), store=folder / "store")
-    return logitd.load(store=folder / "store")
+    return from_json(export(logitd.load(store=folder / "store"), "json"), None, Settings())
 
 
 @pytest.mark.parametrize(
     "steps",
     [
         [CountVectorizer()],
+        [make_pipeline(CountVectorizer(), TfidfTransformer())],
         [CountVectorizer(binary=True, ngram_range=(2, 3), lowercase=False)],
         [TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, stop_words="english", strip_accents="unicode")],
         [TfidfVectorizer(use_idf=False, norm=None, min_df=3)],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 import logitd
@@ -114,3 +115,25 @@ def test_the_client_sends_sparse_matrices(columns, server, endpoint):
         client.train(X, y, l2=1)
         assert client.predict_proba(X) == pytest.approx(logitd.train(X, y, l2=1).predict_proba(X), abs=1e-6)
         assert client.evaluate(X, y)["auc"] > 0.5
+
+
+@pytest.mark.parametrize("options", [{}, {"l1": "auto"}])
+def test_one_large_column_does_not_set_the_penalty(options):
+    X, y = matrix(3000)
+    with_income = sparse.hstack([X, np.random.default_rng(0).normal(5e4, 2e4, (3000, 1))])
+    areas = [logitd.train(own, y, **options).report["validation"]["auc"] for own in (with_income, X)]
+    assert areas[0] == pytest.approx(areas[1], abs=0.02)
+
+
+def test_a_retrain_counts_from_the_live_versions_first_index(endpoint):
+    X, y = matrix(2000)
+    for columns in (range(300), range(1, 299)):
+        rows = X.toarray()
+        lines = (
+            " ".join([str(label), *(f"{at}:{row[at]}" for at in columns if row[at])])
+            for label, row in zip(y, rows, strict=True)
+        )
+        report = endpoint.train("\n".join(lines).encode(), l2=1)
+    assert (report["features"][0]["terms"], report["comparison"]["labels_changed"] < 0.05) == (300, True)
+    row = {"indices": [299], "values": [1]}
+    assert len(ok(endpoint.post("invocations", {"instances": [row, row]}))["predictions"]) == 2

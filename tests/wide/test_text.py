@@ -130,6 +130,8 @@ def test_tags_in_every_spelling_give_one_model(server, endpoint, tmp_path):
         table.assign(labels=table.labels.str.join("; ").str.upper()),
     ):
         assert by_term(logitd.train(data, tags="labels", l2=1).report) == pytest.approx(expected)
+    with logitd.Client(server.url, model=endpoint.name, trust_env=False) as client:
+        assert by_term(client.train(table, tags="labels", l2=1)) == pytest.approx(expected)
     assert by_term(endpoint.train({"rows": table.to_dict("records")}, tags="labels", l2=1)) == pytest.approx(expected)
     found = ok(
         endpoint.post(
@@ -170,3 +172,25 @@ def test_a_named_category_keeps_every_level(endpoint):
     for same in (table, visits(seed=1)):
         assert ok(endpoint.post("evaluate", same))["drift"]["drifted"] == []
     assert ok(endpoint.post("evaluate", table.assign(user_id=-table.user_id)))["drift"]["drifted"] == ["user_id"]
+
+
+def test_copies_of_a_row_do_not_validate_noise():
+    table = messages().assign(spam=np.arange(1500) % 2, copies=3)
+    assert logitd.train(table, target="spam", text="message", weights="copies").report["validation"]["auc"] < 0.56
+
+
+def test_a_retrain_that_has_lost_its_terms_is_held(endpoint):
+    endpoint.train(table := visits(), target="clicked", categorical="user_id")
+    assert "knows" in problem(endpoint.post("train", table.assign(user_id=-table.user_id)), 409)["detail"]
+
+
+def test_a_tag_that_gives_the_outcome_away_is_named():
+    table = messages().assign(labels=lambda own: np.where(own.spam, "junk", "fine"))
+    assert warnings(logitd.train(table, target="spam", tags="labels").report)["leakage"]["columns"] == ["labels"]
+
+
+def test_a_model_of_one_text_takes_plain_strings():
+    model = logitd.train(messages(), target="spam", features="message", text="message")
+    expected = model.predict_proba({"message": ["a prize", "a meeting"]}).tolist()
+    assert model.predict_proba(["a prize", "a meeting"]).tolist() == expected
+    assert model.predict_proba(pd.Series(["a prize", "a meeting"])).tolist() == expected

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from logitd.cli.commands import app
+from logitd.cli.journal import app
 from logitd.errors import LogitdError
 
 

@@ -17,12 +17,13 @@ from logitd.errors import DamagedRecordError, HeldError, counted, needing_extra
 
 if TYPE_CHECKING:
     from logitd.model.model import Model
+    from logitd.monitoring.journal import Journal
     from logitd.store.history import History
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
-class _Place:
+class Place:
     """A model in a store: by the flags, or else the settings."""
 
     def __init__(self, store: str | None, name: str | None = None) -> None:
@@ -36,6 +37,11 @@ class _Place:
     def load(self, kind: type[kinds.VersionOptions], options: dict[str, Any]) -> "Model":
         return self.store.load(self.name, kind.parse(options).version)
 
+    def journal(self) -> "Journal":
+        from logitd.monitoring.journal import Journal
+
+        return Journal(self.settings)
+
     def add(self, model: "Model", promote: bool | None, as_json: bool) -> None:
         """Store a version. One that is held back is shown all the same."""
         try:
@@ -47,10 +53,13 @@ class _Place:
 
     def show_release(self, history: "History", as_json: bool) -> None:
         line = "Model {model}: version {version} is live, with the threshold {threshold:g} (release {release})"
+        if history.challenger is not None:
+            line += "; version {challenger[version]} challenges it, with a share of {challenger[share]:g}"
         show(self.store.live_release(self.name, history), lambda live: print(line.format(**live)), as_json)
 
 
-def _source(table: str) -> Any:
+def source(table: str) -> Any:
+    """Return what to read: a path, or standard input."""
     return sys.stdin.buffer if table == "-" else table
 
 
@@ -90,7 +99,9 @@ def token() -> None:
 @app.command()
 @with_flags(kinds.TrainOptions)
 def train(
-    table: Annotated[str, typer.Argument(help="A file, a folder, a glob, an s3:// address, or - for standard input.")],
+    table: Annotated[
+        str | None, typer.Argument(help="A file, a folder, a glob, an s3:// address, or - for standard input.")
+    ] = None,
     model: ModelFlag = None,
     store: StoreFlag = None,
     cluster: Annotated[str | None, typer.Option(help="A Dask scheduler's address; by default LOGITD_CLUSTER.")] = None,
@@ -101,10 +112,17 @@ def train(
     from logitd.training import train as training
     from logitd.training.sources.opening import Context
 
-    place = _Place(store, model)
+    place = Place(store, model)
+    if table is None and kinds.TrainOptions.parse(options).source is None:
+        raise typer.BadParameter("give a table, or --source journal", param_hint="TABLE")
     with progress_bar() as progress:
         context = Context(place.settings, place.store.predecessor(place.name), progress)
-        trained, promote = training.train(_source(table), None, given(options), context, cluster)
+        if table is None:
+            from logitd.monitoring.labelling import train_on_journal
+
+            trained, promote = train_on_journal(place.journal(), place.name, given(options), context)
+        else:
+            trained, promote = training.train(source(table), None, given(options), context, cluster)
     place.add(trained, promote, as_json)
 
 
@@ -117,10 +135,10 @@ def recalibrate(
     from logitd.training import train as training
     from logitd.training.sources.opening import Context
 
-    place = _Place(store, model)
+    place = Place(store, model)
     with progress_bar() as progress:
         context = Context(place.settings, place.load(kinds.RecalibrateOptions, options), progress)
-        trained, promote = training.recalibrate(_source(table), None, given(options), context)
+        trained, promote = training.recalibrate(source(table), None, given(options), context)
     place.add(trained, promote, as_json)
 
 
@@ -138,8 +156,8 @@ def predict(
     from logitd.model.batch import Batch
     from logitd.tables.read import opened
 
-    batch = Batch(_Place(store, model).load(kinds.ScoreOptions, options), given(options))
-    with opened(_source(table)) as file, progress_bar() as progress:
+    batch = Batch(Place(store, model).load(kinds.ScoreOptions, options), given(options))
+    with opened(source(table)) as file, progress_bar() as progress:
         size = file.seek(0, os.SEEK_END)
 
         def frames() -> Iterator[Any]:
@@ -160,10 +178,10 @@ def evaluate(
     """Measure a model's quality and drift on a table."""
     from logitd.evaluation.evaluate import evaluate
 
-    loaded = (place := _Place(store, model)).load(kinds.EvaluateOptions, options)
+    loaded = (place := Place(store, model)).load(kinds.EvaluateOptions, options)
     with progress_bar() as progress:
         progress("evaluating", 0.1)
-        evaluation = evaluate(loaded, _source(table), None, given(options), place.settings)
+        evaluation = evaluate(loaded, source(table), None, given(options), place.settings)
     show({"model": place.name, "version": loaded.report["version"], **evaluation}, printing.evaluation, as_json)
 
 
@@ -179,7 +197,7 @@ def report(
     """Show a version's report."""
     from logitd.console import report_page
 
-    described = _Place(store, model).load(kinds.VersionOptions, options).report
+    described = Place(store, model).load(kinds.VersionOptions, options).report
     if output is None:
         show(described, printing.report, as_json)
         return
@@ -190,7 +208,7 @@ def report(
 @app.command()
 def models(store: StoreFlag = None, as_json: JsonFlag = False) -> None:
     """List the models in the store."""
-    opened = _Place(store).store
+    opened = Place(store).store
     rows: list[dict[str, Any]] = []
     for name, length in sorted(opened.log_lengths().items()):
         try:
@@ -211,7 +229,7 @@ def verify(store: StoreFlag = None, as_json: JsonFlag = False) -> None:
     """Check every file of a store, or of a backup, against its checksum."""
     from logitd.store.verify import verify
 
-    show(found := verify(_Place(store).store), printing.verification, as_json)
+    show(found := verify(Place(store).store), printing.verification, as_json)
     if faults := len(found["faults"]):
         raise DamagedRecordError(f"The store is not whole: it has {counted(faults, 'fault')}.")
 
@@ -227,17 +245,34 @@ def promote(
     **options: Any,
 ) -> None:
     """Make a version live, or change the live threshold."""
-    place = _Place(store, model)
+    place = Place(store, model)
     wanted = kinds.ReleaseOptions.parse({"version": version, "threshold": threshold, **options})
-    history = place.store.release(place.name, wanted.version, wanted.threshold, wanted.expected_release)
-    place.show_release(history, as_json)
+    place.show_release(place.store.change_release(place.name, wanted), as_json)
+
+
+@app.command()
+@with_flags(kinds.RollbackOptions)
+def challenge(
+    version: Annotated[str, typer.Argument(help="The version to try, or none to end that.")],
+    share: Annotated[
+        str | None, typer.Option(help="The share of one-row requests that it answers; by default 0.")
+    ] = None,
+    model: ModelFlag = None,
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Try a version beside the live one."""
+    place, challenger = Place(store, model), None if version == "none" else {"version": version, "share": share}
+    wanted = kinds.ReleaseOptions.parse({"challenger": challenger, **options})
+    place.show_release(place.store.change_release(place.name, wanted), as_json)
 
 
 @app.command()
 @with_flags(kinds.RollbackOptions)
 def rollback(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any) -> None:
     """Go back one release, threshold included."""
-    place, expected = _Place(store, model), kinds.RollbackOptions.parse(options).expected_release
+    place, expected = Place(store, model), kinds.RollbackOptions.parse(options).expected_release
     place.show_release(place.store.roll_back(place.name, expected), as_json)
 
 
@@ -255,13 +290,13 @@ def import_(
     from logitd.tables.formats.json_text import is_json
     from logitd.tables.read import head_of, opened
 
-    place, parsed = _Place(store, model), kinds.ImportOptions.parse(options)
+    place, parsed = Place(store, model), kinds.ImportOptions.parse(options)
     live = place.store.predecessor(place.name)
     if file != "-" and Path(file).is_dir():
         with needing_extra("sklearn", "Import from MLflow"):
             from logitd.exchange.loading import mlflow_model_file
         file = str(mlflow_model_file(Path(file)))
-    with opened(_source(file)) as saved:
+    with opened(source(file)) as saved:
         if is_json(head_of(saved)):
             kinds.UploadOptions.parse(given(options))
             imported = from_json(saved.read(), live, place.settings)
@@ -287,6 +322,6 @@ def export(
 
     suffix = Path(output).suffix.lower().removeprefix(".")
     parsed = kinds.ExportOptions.parse({"format": suffix if suffix in MEDIA_TYPES else None} | given(options))
-    content = export(_Place(store, model).load(kinds.ExportOptions, options), parsed.format, parsed.dialect)
+    content = export(Place(store, model).load(kinds.ExportOptions, options), parsed.format, parsed.dialect)
     with replacing(output) as file:
         file.write(content)

@@ -13,6 +13,7 @@ import numpy as np
 from logitd.client.payloads import file_body, json_body, lacks_names, rows_body, table_body
 from logitd.client.transport import Request
 from logitd.options import EvaluateOptions, RecalibrateOptions, TableOptions, TrainOptions
+from logitd.tables.table import default_names
 
 Result = TypeVar("Result")
 
@@ -64,9 +65,11 @@ class Calls(ABC, Generic[Result]):
         read = _picking("explanations", list)
         return self._run(Request("POST", self._path(model, "/explain"), options, rows_body(rows), read=read))
 
-    def train(self, data: Any, y: Any = None, *, model: str | None = None, wait: bool = True, **options: Any) -> Result:
+    def train(
+        self, data: Any = None, y: Any = None, *, model: str | None = None, wait: bool = True, **options: Any
+    ) -> Result:
         """Train a new version and return its report; or, without `wait`, its job."""
-        body, query = table_body(data, y, options, TrainOptions)
+        body, query = (b"", options) if data is None else table_body(data, y, options, TrainOptions)
         headers = {} if wait else {"Prefer": "respond-async"}
         return self._run(
             Request("POST", self._path(model, "/train"), query, body, headers, repeatable=False, slow=True)
@@ -92,6 +95,8 @@ class Calls(ABC, Generic[Result]):
         def by_name(response: httpx.Response) -> Request:
             about = response.json()
             names = [feature["name"] for feature in about["features"]] if about["version"] else None
+            if names and about["features"][0]["type"] == "vector":
+                names = default_names(about["features"][0]["terms"])
             return request(
                 {"target": about.get("target"), **options, "feature_names": names, "version": about["version"]}
             )
@@ -140,6 +145,31 @@ class Calls(ABC, Generic[Result]):
         return self._run(
             Request("PUT", self._path(model, "/release"), query, body, repeatable=expected_release is None)
         )
+
+    def challenge(self, version: int | None, share: float = 0.0, *, model: str | None = None) -> Result:
+        """Try a version beside the live one, on a share of the one-row requests; None ends that."""
+        body = json_body({"challenger": None if version is None else {"version": version, "share": share}})
+        return self._run(Request("PUT", self._path(model, "/release"), {}, body))
+
+    def traffic(self, version: int | None = None, *, model: str | None = None) -> Result:
+        """Return the nulls, unseen levels and drift of recent requests."""
+        return self._run(Request("GET", self._path(model, "/traffic"), {"version": version}))
+
+    def predictions(self, key: Any, *, model: str | None = None) -> Result:
+        """Return a list of what a key was answered."""
+        return self._run(
+            Request(
+                "GET", self._path(model, "/predictions"), {"key": key}, read=_picking("predictions", list), slow=True
+            )
+        )
+
+    def outcomes(self, table: Any, *, model: str | None = None, **options: Any) -> Result:
+        """Send a table of `key` and `outcome`."""
+        return self._run(Request("POST", self._path(model, "/outcomes"), options, rows_body(table), slow=True))
+
+    def performance(self, *, model: str | None = None) -> Result:
+        """Return the quality of the scores that were given."""
+        return self._run(Request("GET", self._path(model, "/performance"), slow=True))
 
     def live_release(self, *, model: str | None = None) -> Result:
         """Return the live release: its number, version and threshold."""

@@ -18,6 +18,7 @@ from logitd.sparse import Sparse
 from logitd.tables.objects import MatrixTable, column_table, table_of
 from logitd.tables.read import Reading
 from logitd.tables.records import is_one_row
+from logitd.tables.rows import LISTS
 from logitd.tables.submission import plain_options, read_submission
 from logitd.tables.table import Table
 from logitd.tables.vectors import SparseTable
@@ -67,7 +68,7 @@ def rows_body(data: Any) -> bytes | Stream:
         return json_body({"instances": data})
     table = table_of(data[None] if isinstance(data, np.ndarray) and data.ndim == 1 and not data.dtype.names else data)
     if isinstance(table, SparseTable):
-        return json_body({"instances": _sparse_rows(table.vector(0))})
+        return json_body({"instances": _as_json_rows(table.vector(0))})
     if table.has_header:
         return _arrow(_columns(table, data), table.height)
     return _npy(table, data) if isinstance(table, MatrixTable) else json_body({"instances": _rows(table)})
@@ -97,7 +98,7 @@ def table_body(
         return file, given
     table = table_of(data)
     if isinstance(table, SparseTable):
-        return json_body({"X": _sparse_rows(table.vector(0)), "y": y, **apart}), {
+        return json_body({"X": _as_json_rows(table.vector(0)), "y": y, **apart}), {
             name: given[name] for name in given.keys() - apart
         }
     if y is None and not table.has_header and given.get("feature_names") is None:
@@ -116,7 +117,7 @@ def _rows(table: Table) -> list[Any]:
     return list(zip(*map(table.cells, range(len(table.names))), strict=True))
 
 
-def _sparse_rows(sparse: Sparse) -> list[dict[str, list[Any]]]:
+def _as_json_rows(sparse: Sparse) -> list[dict[str, list[Any]]]:
     """The first row gets a zero in the last column, which shows how wide they are."""
     indices, values = sparse.indices.tolist(), sparse.values.tolist()
     rows = [
@@ -179,7 +180,7 @@ def _arrow_block(columns: dict[str, Any], rows: slice) -> bytes:
         if cells.dtype != pl.Object:
             return cells  # type: ignore[no-any-return]
         # Arrow cannot hold Python objects. The server takes a list for tags, and ignores one that it does not use.
-        lists = (cell if isinstance(cell, list | tuple | set | np.ndarray) else [cell] for cell in cells)
+        lists = (cell if isinstance(cell, LISTS) else [cell] for cell in cells)
         return pl.Series(
             [[str(label) for label in own if label is not None] for own in lists], dtype=pl.List(pl.String)
         )

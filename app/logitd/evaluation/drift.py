@@ -78,6 +78,12 @@ class BinCounts:
     far_cells: Array
     design_effects: list[float]
 
+    @classmethod
+    def of_histograms(cls, rows: int, totals: list[Array], distances: Array, far: list[Array]) -> "BinCounts":
+        """Take unweighted rows, whose far cells were counted at a few `distances`."""
+        farthest = [_farthest(distances.repeat(np.minimum(own.round(), _FAR_CELLS_KEPT).astype(int))) for own in far]
+        return cls(rows, rows, rows, totals, farthest, np.array([own.sum() for own in far]), [1.0] * len(totals))
+
     def __add__(self, other: "BinCounts") -> "BinCounts":
         sums = self.rows + other.rows, self.weight + other.weight, self.sampling + other.sampling
         totals = [left + right for left, right in zip(self.totals, other.totals, strict=True)]
@@ -110,6 +116,11 @@ def count_bins(
     weights = now.weighted(np.ones(len(numbers)))
     sampling = float(weights.sum() if now.factors is None else weights @ now.factors)
     return BinCounts(len(numbers), float(weights.sum()), sampling, totals, far, np.array(far_cells), effects)
+
+
+def bin_sizes(schema: Schema, then: Profile) -> list[int]:
+    """Return the length of each of the `totals` that `count_bins` gives."""
+    return [len(own.shares) for own in _training_shares(schema, then)]
 
 
 def _numeric_bins(schema: Schema, then: Profile) -> list[Bins]:

@@ -153,7 +153,7 @@ class _Evaluator:
         options = with_usual_columns(options, model, table)
         if model.record.missing and "missing" not in options.model_fields_set:
             table.blank(Gaps(model.record.missing))
-        rows, design, probabilities = self._batch.score(table)
+        _, rows, design, probabilities = self._batch.score(table)
         with table.naming_rows(first):
             weighing = Weighing.read(
                 table,

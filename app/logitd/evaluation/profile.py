@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from logitd.arrays import Array, Indices, Mask
 from logitd.features.schema import Schema
+from logitd.features.vocabulary import FEWEST_ROWS_OF_A_WORD
 from logitd.model.report import Bins, Profile
 from logitd.regression.blocks import Block
 from logitd.sparse import Sparse
@@ -46,7 +47,15 @@ def profile(schema: Schema, numbers: Array, probabilities: Array, sample: Block,
         shares = (np.bincount(own, weights, SPARSE_BINS).tolist() for own in sparse_bins(schema, sparse, rows))
         # Good and Turing: a new row lacks known terms about as often as one here has only the rarest.
         is_text = np.array([feature.type == "text" for feature in schema.sparse]).take(schema.vocabulary.owners)
-        alone = sparse_bins(schema, sparse, rows, schema.vocabulary.shares * rows > 1.5 + is_text) == 0
+        alone = (
+            sparse_bins(
+                schema,
+                sparse,
+                rows,
+                schema.vocabulary.shares * rows > 0.5 + np.where(is_text, FEWEST_ROWS_OF_A_WORD, 1),
+            )
+            == 0
+        )
         described["sparse"] = dict(zip(names, shares, strict=True))
         described["unseen"] = dict(zip(names, (alone @ weights).tolist(), strict=True))
     return described

@@ -62,6 +62,8 @@ def sparse_lists(model: Model) -> dict[str, dict[str, list[Any]]]:
     figures = {"estimates": sparse.estimates, "idf": idf, "shares": vocabulary.shares, "means": vocabulary.means}
     for owner, feature in enumerate(model.schema.sparse):
         columns = sparse.of_feature(owner)
+        if feature.type != "vector":
+            columns = columns[np.argsort(-sparse.estimates[columns], kind="stable")]
         listed[feature.name] = {"terms": vocabulary.terms(columns)} | {
             key: own[columns].tolist() for key, own in figures.items()
         }

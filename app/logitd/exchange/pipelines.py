@@ -10,7 +10,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn import compose, impute, linear_model, pipeline, preprocessing
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.utils.validation import check_is_fitted
 
 from logitd.errors import InvalidInputError
@@ -110,10 +111,12 @@ def dissect(estimator: Any) -> Anatomy:
         raise refusal(estimator, f" with {len(estimator.classes_)} classes")
     anatomy.classifier = estimator
     first = [*anatomy.transformers, estimator][0]
+    while type(first) is pipeline.Pipeline and not hasattr(first, "n_features_in_"):
+        first = first.steps[0][1]
     anatomy.takes_text = isinstance(first, CountVectorizer)
-    if not (anatomy.takes_text or hasattr(first, "n_features_in_")):
+    if isinstance(first, HashingVectorizer | DictVectorizer | FeatureHasher | pipeline.FeatureUnion):
         raise refusal(first)
-    if not anatomy.transformers and first.n_features_in_ > _WIDE:
+    if not anatomy.transformers and first.n_features_in_ > _WIDE and not hasattr(first, "feature_names_in_"):
         return anatomy
     anatomy.inputs = [InputColumn() for _ in range(1 if anatomy.takes_text else first.n_features_in_)]
     anatomy.names = first.feature_names_in_.tolist() if hasattr(first, "feature_names_in_") else None

@@ -19,6 +19,7 @@ from logitd.tables.rows import Text
 Keys = NDArray[np.uint64]
 Cell = tuple[list[int], Mapping[str, float]]
 """The keys of a cell's terms, and what each term counts for."""
+FEWEST_ROWS_OF_A_WORD = 2
 LONGEST_CELL = 1_000_000
 END = "\0"
 """What ends each of `Names`. No term holds it."""

@@ -1,6 +1,6 @@
 """The one way from any source of rows to scores, labels and warnings: HTTP, protocols, commands and Python take it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,21 +18,53 @@ from logitd.tables.formats.json_text import Document
 from logitd.tables.objects import model_rows
 from logitd.tables.read import Reading, is_file, opened, read_data, read_pieces
 from logitd.tables.records import Records, is_one_row
-from logitd.tables.rows import Rows
-from logitd.tables.spelling import MISSING_NUMBERS, Gaps, loose
+from logitd.tables.rows import Rows, Signature
+from logitd.tables.spelling import MISSING_NUMBERS, Gaps, loose, require_names
 from logitd.tables.table import Table
 from logitd.warning import DataWarning, warning
 
 if TYPE_CHECKING:
     from logitd.model.model import Model
 
+
+class Decoded(NamedTuple):
+    """Rows that have been read already, for this model or for one that takes all its columns."""
+
+    rows: Rows
+    inputs: Signature
+    warnings: Sequence[DataWarning] = ()
+
+    @property
+    def height(self) -> int:
+        """The number of rows."""
+        return len(self.rows.numbers)
+
+    def select(self, signature: Signature, faults: list[BadCell] | None = None) -> Rows:
+        """Pick out a model's columns."""
+        if signature.used == self.inputs.used:
+            return self.rows
+        numbers, texts = (
+            require_names(own, given, "challenger")
+            for own, given in ((signature.numbers, self.inputs.numbers), (signature.texts, self.inputs.texts))
+        )
+        return self.rows._replace(numbers=self.rows.numbers[:, numbers], texts=[self.rows.texts[at] for at in texts])
+
+    def blank(self, gaps: Gaps) -> None:
+        """Their gaps are nulls already."""
+
+    def line_of(self, row: int) -> None:
+        """They come from no file."""
+
+
 Source = Table | Records
 _DEFAULTS = ScoreOptions.model_construct()
 
 
 class ScoredPiece(NamedTuple):
-    """One piece. `rows` and `design` hold only the rows that could be scored."""
+    """One piece. `read`, `rows` and `design` hold only the rows that could be scored."""
 
+    read: Rows
+    """Of the model's inputs."""
     rows: Rows
     design: Design
     probabilities: Array
@@ -68,10 +100,12 @@ class Batch:
 
     def sources(self, data: Any, reading: Reading, *, json_wins: bool = False) -> Iterator[Source]:
         """Read a file piece by piece, or take rows that are in memory."""
-        verbatim = reading.verbatim or bool(self.options.keep)
+        verbatim = reading.verbatim or bool(self.options.keep or self.options.key)
         reading = self.model.reading(replace(reading, options=self.options, verbatim=verbatim))
         if is_one_row(data):
             data = [data]
+        elif type(data).__name__ == "Series" and len(self.model.inputs.entries) == 1:
+            data = [[cell] for cell in data.to_list()]
         if not is_file(data):
             yield Records(data) if isinstance(data, list | tuple) else self._source(read_data(data, reading), json_wins)
             return
@@ -109,7 +143,7 @@ class Batch:
             self.options = ScoreOptions.parse_again({**first, **later})
         return Records(rows)
 
-    def score(self, source: Source) -> ScoredPiece:
+    def score(self, source: Source | Decoded) -> ScoredPiece:
         """Score the next piece."""
         model, first, findings = self.model, self.height, self.findings
         self.height += source.height
@@ -125,18 +159,19 @@ class Batch:
         try:
             if self.options.on_error == "null":
                 return self._score_what_can_be(source, first)
-            rows = _select(model, source, None)
+            rows = model.schema.arranged(read := _select(model, source, None))
             design = model.encoder.encode(rows, findings)
-            return ScoredPiece(rows, design, model.scorer.probabilities(design))
+            return ScoredPiece(read, rows, design, model.scorer.probabilities(design))
         except InvalidCellsError as error:
             error.add_lines(source.line_of)
             error.renumber(first.__add__)
             raise
 
-    def _score_what_can_be(self, source: Source, first: int) -> ScoredPiece:
+    def _score_what_can_be(self, source: Source | Decoded, first: int) -> ScoredPiece:
         """Set the bad rows aside and try again. Reading, features, terms and overflow can each find some."""
         model, findings, faults = self.model, self.findings, list[BadCell]()
-        every, findings.most_faults = _select(model, source, faults), None
+        read, findings.most_faults = _select(model, source, faults), None
+        every = model.schema.arranged(read, faults)
         while True:
             failed = np.zeros(source.height, dtype=bool)
             failed[[fault.row for fault in faults if fault.row is not None]] = True
@@ -151,15 +186,26 @@ class Batch:
                 findings.cells, findings.sentences = before
         for row, fault in sorted(((fault.row or 0, fault) for fault in faults), key=lambda pair: pair[0]):
             self.errors.append(BadCell(first + row, fault.column, fault.message, source.line_of(row)))
-        return ScoredPiece(rows, design, probabilities)
+        return ScoredPiece(rows if every is read else read.take(good), rows, design, probabilities)
 
-    def score_all(self, sources: Iterable[Source], *, explain: bool = False) -> Scores:
-        """Score every piece, and keep what a reply needs."""
+    def score_all(
+        self,
+        sources: Iterable[Source],
+        each: Callable[[Source, ScoredPiece], None] | None = None,
+        *,
+        explain: bool = False,
+    ) -> Scores:
+        """Score every piece, show it to `each`, and keep what a reply needs."""
         if type(sources) is list and len(sources) == 1 and not (explain or self.options.keep):
-            return Scores(self.score(sources[0]).probabilities, None, {})
+            scored = self.score(sources[0])
+            if each is not None:
+                each(sources[0], scored)
+            return Scores(scored.probabilities, None, {})
         probabilities, explanations, kept = [], [], dict[str, list[Any]]()
         for source in sources:
             scored = self.score(source)
+            if each is not None:
+                each(source, scored)
             probabilities.append(scored.probabilities)
             if explain:
                 table = np.full((source.height, self.model.explainer.width), np.nan)
@@ -196,11 +242,10 @@ class Batch:
         return found
 
 
-def _select(model: "Model", source: Source, faults: list[BadCell] | None) -> Rows:
-    read = (
-        source.select(model.inputs, faults) if isinstance(source, Records) else model_rows(source, model.inputs, faults)
+def _select(model: "Model", source: Source | Decoded, faults: list[BadCell] | None) -> Rows:
+    return (
+        model_rows(source, model.inputs, faults) if isinstance(source, Table) else source.select(model.inputs, faults)
     )
-    return model.schema.arranged(read, faults)
 
 
 def _allow_for_outcome(table: Table, model: "Model") -> None:

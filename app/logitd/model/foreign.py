@@ -38,5 +38,5 @@ def foreign_model(record: ModelRecord, method: str, default_threshold: float) ->
 def _bare(term: str, estimate: float) -> CoefficientReport:
     with np.errstate(over="ignore"):
         odds_ratio = figure(np.exp(estimate))
-    unknown: Any = dict.fromkeys(CoefficientReport.__annotations__)
+    unknown: Any = {key: None for key in CoefficientReport.__annotations__ if key != "basis"}
     return cast("CoefficientReport", unknown | {"term": term, "estimate": estimate, "odds_ratio": odds_ratio})

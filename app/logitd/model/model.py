@@ -51,7 +51,7 @@ class Model:
         self.schema = schema = Schema(
             record.features, record.terms, record.sparse.vocabulary if record.sparse else None
         )
-        self.inputs = replace(schema.inputs, first_index=record.first_index)
+        self.inputs = schema.inputs
         """The columns that callers send."""
         self.classes = record.classes
         self.threshold = default_threshold if record.threshold is None else record.threshold
@@ -152,7 +152,9 @@ class Model:
             options = options.model_copy(update={"missing": self.missing(options)})
         # As text, 1.234 waits for the model's decimal mark.
         verbatim = reading.verbatim or record.decimal == "comma"
-        return replace(reading, options=options, signature=self.inputs, verbatim=verbatim)
+        return replace(
+            reading, options=options, signature=self.inputs, verbatim=verbatim, first_index=record.first_index
+        )
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Return each row's probability of the positive class."""

@@ -13,7 +13,7 @@ from logitd.arrays import Array
 from logitd.errors import InvalidInputError
 from logitd.model.model import Details, Model
 from logitd.model.record import ModelRecord
-from logitd.model.report import Report
+from logitd.model.report import Profile, Report
 from logitd.model.sparse_terms import SparseTerms
 from logitd.model.trial import Trial
 
@@ -40,9 +40,9 @@ def to_files(model: Model, *, with_covariance: bool = True, with_trial: bool = F
     return files
 
 
-def scoring_files(model: Model, *, explains: bool) -> dict[str, bytes]:
+def scoring_files(model: Model, *, explains: bool, profile: Profile | None = None) -> dict[str, bytes]:
     """Write only what scoring needs, which a model in service has without asking the store."""
-    report: Any = {"fit": {"critical_value": model.critical_value}} if explains else {}
+    report: Any = {"profile": profile, "fit": {"critical_value": model.critical_value} if explains else {}}
     bare = Model(model.record, model.details._replace(report=lambda: report), model.threshold)
     return to_files(bare, with_covariance=explains)
 

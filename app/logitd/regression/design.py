@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.arrays import Array, Indices, Mask, take_rows
-from logitd.sparse import Sparse, sparse_rows
+from logitd.sparse import Sparse, taken_rows
 
 _MOST_LEVELS_AS_COLUMNS = 64
 
@@ -25,7 +25,7 @@ class Design(NamedTuple):
     def take(self, rows: slice | Indices) -> "Design":
         """Select rows."""
         return Design(
-            take_rows(self.numbers, rows), [codes[rows] for codes in self.codes], sparse_rows(self.sparse, rows)
+            take_rows(self.numbers, rows), [codes[rows] for codes in self.codes], taken_rows(self.sparse, rows)
         )
 
     @staticmethod

@@ -17,14 +17,14 @@ from logitd.server.access import Access
 from logitd.server.http.messages import Call, Headers, Reply
 from logitd.server.process.shared import Shared
 from logitd.server.refusals import kserve_reply, mlflow_reply, problem, problem_of, problem_reply
-from logitd.server.routes import metadata, probes, releases, uploads
+from logitd.server.routes import metadata, monitoring, probes, releases, uploads
 from logitd.server.routes.pages import add_pages
 from logitd.server.routes.routing import response_of, router
 from logitd.server.scoring import PROTOCOLS, Match, ScoringRoutes
 from logitd.server.service import Service
 from logitd.settings import Settings
 
-ADMIN = [uploads.routes, releases.routes]
+ADMIN = [uploads.routes, releases.routes, monitoring.routes]
 _GUARDED = [*ADMIN, releases.for_callers, probes.for_callers, *metadata.GUARDED]
 _OPEN = [probes.routes, *metadata.OPEN]
 

@@ -217,7 +217,11 @@ class Catalog:
             else:
                 entry = Entry(history, self._open(name, history, history.live) if history.live else None)
             if entry.live is not None:
+                if history.challenger is not None and entry.live.challenger is None:
+                    tried = self._open(name, history, find_release(name, history, history.challenger.version))
+                    entry.live.challenger, entry.live.share = tried, history.challenger.share
                 self._store.require_files(name, history, entry.live.version)
+                _ = entry.live.counts  # read now, so that counting too outlasts the store
                 if len((model := entry.live.model).record.coefficients) <= _MOST_TERMS_FETCHED_AHEAD:
                     scoring_files(model, explains=True)  # read now, so that `explain` too outlasts the store
                     entry.live.can_explain_at_once = True

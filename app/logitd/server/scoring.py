@@ -1,16 +1,20 @@
 """The scoring routes: a fixed table, matched without FastAPI. Light requests are scored here, heavy ones in a child."""
 
 import asyncio
+import io
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import IO, NamedTuple
 
+import numpy as np
 from starlette.routing import compile_path
 
-from logitd.errors import TooLargeError
+from logitd.errors import StoreError, TooLargeError
 from logitd.model.serialising import scoring_files
-from logitd.server.http.messages import Call, Reply
+from logitd.monitoring.observations import Digest
+from logitd.server.http.messages import Call, Reply, bytes_of
 from logitd.server.jobs.runner import Order
 from logitd.server.protocols import mlflow, native, v1, v2
 from logitd.server.protocols.request import HeavyError, ScoringRequest, Served
@@ -82,7 +86,7 @@ class ScoringRoutes:
         service = self._service
         try:
             return PROTOCOLS[match.protocol].respond(
-                ScoringRequest(call, served, body, service.settings, service.metrics, True)
+                ScoringRequest(call, served, body, service.settings, service.metrics, True, service.watch.add)
             )
         except HeavyError:
             return None
@@ -116,16 +120,37 @@ class ScoringRoutes:
         explains = match.protocol == "explain"
         headers = {name.decode("latin-1"): call.header(name) for name in call.headers if name != b"authorization"}
         facts = {"protocol": match.protocol, "headers": headers, "query": call.scope["query_string"].decode("latin-1")}
-        key, files = f"{served.key} {explains}", dict[str, bytes]()
+        challenger, files = served.challenger, dict[str, bytes]()
+        key, headers["x-request-id"] = f"{served.key} {explains} {challenger is None}", call.id.decode("latin-1")
         async with self._service.scorers.take(is_large=not isinstance(body, bytes)) as runner:
             if key not in (models := runner.started().models):
-                files = await asyncio.to_thread(scoring_files, served.model, explains=explains)
+                files = await asyncio.to_thread(_files_for_child, served, explains=explains)
                 models[:] = [*models[1 - _MODELS_IN_A_CHILD :], key]
             model = {"name": served.name, "version": served.version, "key": key, "kept": models}
+            model |= {"challenger": challenger and challenger.version, "share": served.share}
             try:
                 async with asyncio.timeout(_LONGEST_SECONDS):
                     result, made = await runner.run(Order("score", facts | model, {"body": body, **files}))
             except TimeoutError:
                 raise TooLargeError(f"The body took over {_LONGEST_SECONDS} s to score; send less at a time.") from None
         self._service.metrics.absorb(result["counts"])
+        counts = {int(name): np.frombuffer(made[name]) for name in made if name.isdigit()}
+        with made.get("journal") or io.BytesIO() as rows:
+            found = Digest(
+                counts, result["failed"], await asyncio.to_thread(bytes_of, rows) if "journal" in made else None
+            )
+        self._service.watch.absorb(served, result["rows"], found, result["time"])
         return Reply(200, made["body"], [(name.encode(), value.encode()) for name, value in result["headers"]])
+
+
+def _files_for_child(served: Served, *, explains: bool) -> dict[str, bytes]:
+    """Write the version, and under `challenger/` any that scores beside it."""
+    files: dict[str, bytes] = {}
+    for prefix, own in (("", served), ("challenger/", served.challenger)):
+        if own is not None:
+            profile = None
+            with suppress(StoreError):  # it scores all the same
+                profile = own.counts.profile
+            written = scoring_files(own.model, explains=explains and own is served, profile=profile)
+            files |= {prefix + name: content for name, content in written.items()}
+    return files

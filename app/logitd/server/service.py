@@ -2,12 +2,10 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from itertools import count
 from typing import TypeVar
 
 from logitd.errors import HeldError, LogitdError
@@ -21,10 +19,12 @@ from logitd.server.process import logs
 from logitd.server.process.metrics import Metrics
 from logitd.server.process.shared import Shared
 from logitd.server.protocols.request import Served
+from logitd.server.watch import Watch
 from logitd.settings import Settings
 from logitd.store.store import check_name, open_store
 
 Result = TypeVar("Result")
+_OF_THE_DEFAULT_MODEL = {"/predict_proba", "/classify", "/explain", "/invocations", "/train", "/evaluate"}
 _log = logging.getLogger(__name__)
 
 
@@ -44,19 +44,22 @@ class Service:
         self.trainer, self.evaluator = Runner(settings), Runner(settings)
         self.draining = False
         self.scorers = Scorers(settings)
-        self._id_prefix, self._ids = os.urandom(6).hex().encode(), count(1)
+        self.watch = Watch(settings, shared, self.metrics)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Load the models, and keep the background work going."""
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, "logitd-store"))
         following = asyncio.create_task(self.catalog.follow())
+        watching = asyncio.create_task(self.watch.run())
         try:
             await self.catalog.started()
             yield
             await self.jobs.finished()
         finally:
             following.cancel()
+            watching.cancel()
+            await self.watch.close()
             for runner in (self.trainer, self.evaluator, *self.scorers.runners):
                 await runner.stop()
 
@@ -84,15 +87,15 @@ class Service:
         self, route: str, method: str, call: Call, reply: Reply, started: float, *, is_write: bool = False
     ) -> Reply:
         """Give a reply its request id, and count and log it."""
-        request_id = call.headers.get(b"x-request-id", b"")[:128] or b"%s-%x" % (self._id_prefix, next(self._ids))
-        reply.headers.append((b"x-request-id", request_id))
-        self.metrics.request(route, method, reply.status, seconds := time.perf_counter() - started)
+        reply.headers.append((b"x-request-id", call.id))
+        name = call.path.get("name") or (self.settings.default_model if route in _OF_THE_DEFAULT_MODEL else "")
+        model = name if name in self.catalog.entries else ""
+        self.metrics.request(route, method, reply.status, seconds := time.perf_counter() - started, model)
         if reply.status == 500:
-            logs.log_crash(request_id.decode("latin-1"))
+            logs.log_crash(call.id.decode("latin-1"))
         if reply.status >= 400 or is_write or self.settings.log_every_request:
             facts = {"method": method, "route": route, "status": reply.status, "seconds": round(seconds, 6)}
-            model = name if (name := call.path.get("name")) in self.catalog.entries else None
-            _log.info("request", extra={"request_id": request_id.decode("latin-1"), "model": model, **facts})
+            _log.info("request", extra={"request_id": call.id.decode("latin-1"), "model": model or None, **facts})
         return reply
 
     async def change(self, name: str, write: Callable[[], Result]) -> Result:

@@ -31,36 +31,36 @@ class Blobs(Protocol):
 class Folder:
     """Blobs as files. Each is written beside its place, synced, and then linked or renamed into it."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, what: str = "store") -> None:
+        self.root, self._what = root, what
 
     @contextmanager
     def _explaining(self, action: str, key: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise StoreError(f"The store cannot be {action} at {key}: {error.strerror or error}.") from error
+            raise StoreError(f"The {self._what} cannot be {action} at {key}: {error.strerror or error}.") from error
 
     def read(self, key: str) -> bytes | None:
         with self._explaining("read", key), suppress(FileNotFoundError):
-            return (self._root / key).read_bytes()
+            return (self.root / key).read_bytes()
         return None
 
     def create(self, key: str, data: bytes) -> bool:
         with self._staged(key, data) as staged:
             try:
-                os.link(staged, self._root / key)
+                os.link(staged, self.root / key)
             except FileExistsError:
                 return False
         return True
 
     def replace(self, key: str, data: bytes) -> None:
         with self._staged(key, data) as staged:
-            staged.replace(self._root / key)
+            staged.replace(self.root / key)
 
     @contextmanager
     def _staged(self, key: str, data: bytes) -> Iterator[Path]:
-        folder = (self._root / key).parent
+        folder = (self.root / key).parent
         with self._explaining("written", key):
             _make_folder(folder)
             staged = folder / f".{os.urandom(8).hex()}.tmp"
@@ -79,7 +79,7 @@ class Folder:
             if not isinstance(error, FileNotFoundError):
                 raise error
 
-        start = self._root / prefix
+        start = self.root / prefix
         with self._explaining("read", prefix):
             return [
                 f"{prefix}{folder.removeprefix(str(start))}/{name}"
@@ -90,10 +90,10 @@ class Folder:
 
     def delete(self, key: str) -> None:
         with self._explaining("written", key):
-            (self._root / key).unlink(missing_ok=True)
+            (self.root / key).unlink(missing_ok=True)
         if key.count("/") > 2:
             with suppress(OSError):  # a version's folder goes with its last file
-                (self._root / key).parent.rmdir()
+                (self.root / key).parent.rmdir()
 
 
 def _make_folder(folder: Path) -> None:

@@ -14,13 +14,14 @@ _ATTEMPTS = 4
 class Bucket:
     """A prefix of a bucket."""
 
-    def __init__(self, url: str) -> None:
-        with explaining("The store cannot be opened"):
+    def __init__(self, url: str, what: str = "store") -> None:
+        self._what = what
+        with explaining(f"The {self._what} cannot be opened"):
             self._client = s3_client(url, 5)
         self._trusted = False
 
     def read(self, key: str) -> bytes | None:
-        with explaining("The store cannot be read"), suppress(FileNotFoundError, exceptions.NotFoundError):
+        with explaining(f"The {self._what} cannot be read"), suppress(FileNotFoundError, exceptions.NotFoundError):
             return bytes(self._client.get(key).bytes())
         return None
 
@@ -37,7 +38,7 @@ class Bucket:
         return self._put_if_absent(key, data) or self.read(key) == data
 
     def _put_if_absent(self, key: str, data: bytes) -> bool:
-        with explaining("The store cannot be written"), suppress(exceptions.AlreadyExistsError):
+        with explaining(f"The {self._what} cannot be written"), suppress(exceptions.AlreadyExistsError):
             self._client.put(key, data, mode="create")
             return True
         return False
@@ -55,13 +56,13 @@ class Bucket:
         self._trusted = True
 
     def replace(self, key: str, data: bytes) -> None:
-        with explaining("The store cannot be written"):
+        with explaining(f"The {self._what} cannot be written"):
             self._client.put(key, data)
 
     def keys(self, prefix: str) -> list[str]:
-        with explaining("The store cannot be read"):
+        with explaining(f"The {self._what} cannot be read"):
             return [entry["path"] for entry in self._client.list(prefix).collect()]
 
     def delete(self, key: str) -> None:
-        with explaining("The store cannot be written"), suppress(FileNotFoundError, exceptions.NotFoundError):
+        with explaining(f"The {self._what} cannot be written"), suppress(FileNotFoundError, exceptions.NotFoundError):
             self._client.delete(key)

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from logitd.errors import listed, quoted
 from logitd.evaluation.comparison import SURE, Contest, comparison
+from logitd.evaluation.profile import sparse_bins
 from logitd.evaluation.units import changed_unit
 from logitd.features.levels import LevelMatcher
 from logitd.model.model import Model
 from logitd.model.record import ModelRecord
-from logitd.model.report import Comparison
+from logitd.model.report import Comparison, describe_features
 from logitd.regression.likelihood import inverse_logit, logit
 from logitd.regression.significance import Estimate
-from logitd.tables.spelling import loose
+from logitd.tables.spelling import find_names, loose
 
 _FAIRLY_SURE, _LIKELY = 2.5, 2.0
 """In standard errors, for a sign that others support."""
@@ -53,10 +54,33 @@ def judge(new: Model, live: Model, threshold: float) -> Verdict:
     reasons = list(_other_outcome(new.record, live.record))
     if not reasons:
         # The first of these explains those after it.
-        signs = (_cut, _flipped, _leak, _other_unit, _other_levels, _emptied, _other_event_rate, _chance, _worse)
+        signs = (
+            _cut,
+            _flipped,
+            _leak,
+            _other_unit,
+            _other_levels,
+            _other_terms,
+            _emptied,
+            _other_event_rate,
+            _chance,
+            _worse,
+        )
         first_sign = islice(chain.from_iterable(sign(new, live, contest) for sign in signs), 1)
-        reasons = [*_other_features(new.record, live.record), *first_sign]
+        reasons = [*_other_features(new, live), *first_sign]
     return Verdict(contest and comparison(contest, new, live, threshold), " Also, ".join(reasons) or None)
+
+
+def why_no_challenger(new: Model, live: Model) -> str | None:
+    """Say why a version cannot score the rows that callers send to the live one, if it cannot."""
+    ours, theirs = new.inputs, live.inputs
+    pairs = ((ours.numbers, theirs.numbers), (ours.texts, theirs.texts))
+    lacking = [name for own, given in pairs for name, at in zip(own, find_names(own, given), strict=True) if at is None]
+    if lacking or ours.vector != theirs.vector:
+        return (
+            f"it needs {listed(lacking) or 'rows of another width'}, which the live version does not take in that form."
+        )
+    return next(_other_outcome(new.record, live.record), None)
 
 
 def _other_outcome(new: ModelRecord, live: ModelRecord) -> Iterator[str]:
@@ -69,8 +93,8 @@ def _other_outcome(new: ModelRecord, live: ModelRecord) -> Iterator[str]:
         )
 
 
-def _other_features(new: ModelRecord, live: ModelRecord) -> Iterator[str]:
-    names, before = ({loose(feature.name): feature.name for feature in own.features} for own in (new, live))
+def _other_features(new: Model, live: Model) -> Iterator[str]:
+    names, before = ({loose(name): name for name in own.inputs.entries} for own in (new, live))
     changes, advice = [], []
     if added := [name for key, name in names.items() if key not in before]:
         changes.append(f"add {listed(added)}")
@@ -85,22 +109,24 @@ def _other_features(new: ModelRecord, live: ModelRecord) -> Iterator[str]:
             f"its features are in another order, {listed(list(names.values()))}, so arrays would be misread. List "
             "them in the live version's order."
         )
-    if live.points and not new.points:
+    if live.record.points and not new.record.points:
         yield "it is no scorecard, so explain would give callers no points. Train with scorecard=true."
-    widths = [
-        sum(own.terms for own in record.features if own.used is True and own.type == "vector") for record in (new, live)
-    ]
-    if all(widths) and widths[0] != widths[1] and live.first_index is None:
+    widths = new.inputs.vector, live.inputs.vector
+    if all(widths) and widths[0] != widths[1] and (live.record.first_index is None or widths[0] < widths[1]):
         yield "its rows have {:,} columns, not {:,}, so callers' would not fit. Check the matrix.".format(*widths)
-    olds = {loose(feature.name): feature for feature in live.features}
-    pairs = [(own, olds[loose(own.name)]) for own in new.features if own.used and loose(own.name) in olds]
-    if needed := [feature.name for feature, old in pairs if not old.used]:
+    olds = {loose(own["name"]): own for own in describe_features(live.record.features)}
+    pairs = [
+        (own, olds[loose(own["name"])])
+        for own in describe_features(new.record.features)
+        if own["used"] and loose(own["name"]) in olds
+    ]
+    if needed := [feature["name"] for feature, old in pairs if not old["used"]]:
         yield f"it needs {listed(needed)}, which callers may leave out today. Have them send that first."
     for feature, old in pairs:
-        if old.used and feature.type != old.type:
+        if old["used"] and feature["type"] != old["type"]:
             yield (
-                f"{quoted(feature.name)} is a {feature.type}, not a {old.type}. Check the column's cells, and the "
-                "option categorical."
+                f"{quoted(feature['name'])} is a {feature['type']}, not a {old['type']}. Check the column's "
+                "cells, and the option categorical."
             )
 
 
@@ -203,6 +229,20 @@ def _other_levels(new: Model, live: Model, _: Contest | None) -> Iterator[str]:
             yield (
                 f"{quoted(feature.name)} has lost the levels {listed(list(gone))}, which {sum(gone.values()):.0%} of "
                 "the rows had. Spell them as before, and check that the extract is whole."
+            )
+
+
+def _other_terms(new: Model, live: Model, contest: Contest | None) -> Iterator[str]:
+    if contest is None or not live.schema.sparse or (profile := live.details.report()["profile"]) is None:
+        return
+    sparse = live.encoder.encode_examples(contest.live.trial.rows_for(live.schema.signature)).sparse
+    assert sparse is not None
+    for feature, bins in zip(live.schema.sparse, sparse_bins(live.schema, sparse, profile["rows"]), strict=True):
+        known, expected = contest.live.mean((bins > 0).astype(float)), 1 - profile["unseen"][feature.name]
+        if known < _VANISHED_SHARE * expected and expected > _VANISHED_SHARE:
+            yield (
+                f"only {known:.0%} of the rows have anything in {quoted(feature.name)} that the live version knows, "
+                f"where {expected:.0%} should. Check the extract, and spell it as before."
             )
 
 

@@ -13,7 +13,8 @@ from logitd.errors import DamagedRecordError
 from logitd.features.kinds import Record
 from logitd.model.model import Model
 
-FORMAT = 1
+FORMATS = (1, 2)
+"""An event is in format 2 only if it is a challenge."""
 
 
 class Synopsis(Record):
@@ -43,9 +44,12 @@ class Synopsis(Record):
 
 
 class Event(Record):
-    """One change. `add` stores a version and may release it; `delete` without a version removes them all."""
+    """One change. `add` stores a version and may release it; `delete` without a version removes them all.
 
-    kind: Literal["add", "release", "rollback", "delete"]
+    `challenge` without a version ends one.
+    """
+
+    kind: Literal["add", "release", "rollback", "delete", "challenge"]
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     version: int | None = None
@@ -55,18 +59,22 @@ class Event(Record):
     checksums: dict[str, int] = {}
     """The CRC-32 of each of the version's files."""
     synopsis: Synopsis | None = None
+    share: float | None = Field(None, exclude_if=lambda share: share is None)
 
     def to_bytes(self) -> bytes:
         """Write the event with its format and its checksum."""
         content = self.model_dump(mode="json")
-        return orjson.dumps({"format": FORMAT, "checksum": _checksum(content), "event": content}) + b"\n"
+        return (
+            orjson.dumps({"format": 1 + (self.kind == "challenge"), "checksum": _checksum(content), "event": content})
+            + b"\n"
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes | None, key: str) -> "Event":
         """Read an event."""
         try:
             stored = orjson.loads(data or b"")
-            if stored["format"] != FORMAT:
+            if stored["format"] not in FORMATS:
                 raise DamagedRecordError(f"The record {key} is in a newer format; upgrade logitd to read it.")
             if stored["checksum"] == _checksum(stored["event"]):
                 return cls.model_validate(stored["event"])
@@ -93,6 +101,13 @@ class Release(NamedTuple):
     threshold: float | None
 
 
+class Challenger(NamedTuple):
+    """A version that scores beside the live one, and the share of one-row requests that it answers."""
+
+    version: int
+    share: float
+
+
 @dataclass(frozen=True)
 class History:
     """A model after some events."""
@@ -108,6 +123,7 @@ class History:
     release_number: int = 0
     """The number of the event that last changed what is live."""
     last_version: int = 0
+    challenger: Challenger | None = None
 
     @property
     def live(self) -> Release | None:
@@ -128,15 +144,23 @@ class History:
             left = [release for release in releases if release.version in versions]
             releases = tuple(release for at, release in enumerate(left) if not at or release != left[at - 1])
         thresholds = self.thresholds
-        if event.kind != "delete" and event.version is not None:
+        if event.kind not in ("delete", "challenge") and event.version is not None:
             thresholds = {**thresholds, event.version: event.threshold}
         unchanged = releases[-1:] == self.releases[-1:]
+        challenger = (
+            self.challenger
+            if [own.version for own in releases[-1:]] == [own.version for own in self.releases[-1:]]
+            else None
+        )
+        if event.kind == "challenge":
+            challenger = None if event.version is None else Challenger(event.version, event.share or 0.0)
         return History(
             events=(*self.events, event),
             versions=versions,
             releases=releases,
             thresholds=thresholds,
             live_since=self.live_since if unchanged else event.time,
-            release_number=self.release_number if unchanged else len(self.events) + 1,
+            release_number=self.release_number if unchanged and challenger == self.challenger else len(self.events) + 1,
             last_version=last,
+            challenger=challenger,
         )

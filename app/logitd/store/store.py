@@ -25,11 +25,12 @@ from logitd.model.foreign import foreign_model
 from logitd.model.model import Model
 from logitd.model.report import Report
 from logitd.model.serialising import lazy_details, read_record, to_files
+from logitd.options import ReleaseOptions
 from logitd.settings import MODEL_NAME_PATTERN
 from logitd.store.blobs import Blobs, Folder
 from logitd.store.event_log import Log
-from logitd.store.gate import Verdict, in_live_order, judge
-from logitd.store.history import Event, History, Release, Synopsis
+from logitd.store.gate import Verdict, in_live_order, judge, why_no_challenger
+from logitd.store.history import Challenger, Event, History, Release, Synopsis
 from logitd.store.version_files import VersionFiles
 
 _SAMPLE = "sample"
@@ -51,6 +52,13 @@ class VersionSummary(TypedDict):
     warnings: int
 
 
+class LiveChallenger(TypedDict):
+    """The version that is being tried."""
+
+    version: int
+    share: float
+
+
 class LiveRelease(TypedDict):
     """What is live."""
 
@@ -61,6 +69,7 @@ class LiveRelease(TypedDict):
     threshold: float
     since: datetime | None
     can_roll_back: bool
+    challenger: LiveChallenger | None
 
 
 def check_name(name: str) -> str:
@@ -176,7 +185,8 @@ class Store:
             "version": release.version,
             "threshold": self._threshold(release),
             "since": history.live_since,
-            "can_roll_back": len(history.releases) > 1,
+            "can_roll_back": len(history.releases) > 1 or history.challenger is not None,
+            "challenger": None if (own := history.challenger) is None else {"version": own.version, "share": own.share},
         }
 
     def predecessor(self, name: str, history: History | None = None) -> Model | None:
@@ -259,12 +269,42 @@ class Store:
 
         return self.log.append(check_name(name), decide)
 
+    def challenge(self, name: str, challenger: Challenger | None, expected: int | None = None) -> History:
+        """Try a version beside the live one, or end that."""
+
+        def decide(history: History) -> Event | None:
+            live = find_release(name, history, None)
+            _require_release(name, history, expected)
+            if challenger is None or challenger == history.challenger:
+                return None if challenger == history.challenger else Event(kind="challenge")
+            if (release := find_release(name, history, challenger.version)) is live:
+                raise ConflictError(
+                    f"Version {live.version} of {quoted(name)} is live; challenge it with another.", "live"
+                )
+            if why := why_no_challenger(self.open(name, history, release), self.open(name, history, live)):
+                message = f"Version {release.version} of {quoted(name)} cannot be a challenger, since {why}"
+                raise ConflictError(message, "unfit_challenger")
+            return Event(kind="challenge", **challenger._asdict())
+
+        return self.log.append(check_name(name), decide)
+
+    def change_release(self, name: str, wanted: ReleaseOptions) -> History:
+        """Release or challenge, as the options say."""
+        if not wanted.is_about_challenger:
+            return self.release(name, wanted.version, wanted.threshold, wanted.expected_release)
+        asked = wanted.challenger
+        return self.challenge(
+            name, None if asked is None else Challenger(asked.version, asked.share), wanted.expected_release
+        )
+
     def roll_back(self, name: str, expected: int | None = None) -> History:
-        """Make the release before the live one live again."""
+        """End a challenge; or, without one, make the release before the live one live again."""
 
         def decide(history: History) -> Event:
             find_release(name, history, None)
             _require_release(name, history, expected)
+            if history.challenger is not None:
+                return Event(kind="challenge")
             if len(history.releases) < 2:
                 raise ConflictError(f"The model {quoted(name)} has no earlier release.", "no_earlier_release")
             self.open(name, history, history.releases[-2])
@@ -282,6 +322,8 @@ class Store:
                 find_release(name, history, version)
             if history.live and version == history.live.version:
                 raise ConflictError(f"Version {version} of {quoted(name)} is live; release another first.", "live")
+            if history.challenger and version == history.challenger.version:
+                raise ConflictError(f"Version {version} of {quoted(name)} is the challenger; end that first.", "live")
             doomed[:] = [added for number, added in history.versions.items() if version in (None, number)]
             return Event(kind="delete", version=version)
 
@@ -292,10 +334,15 @@ class Store:
 
 def open_store(location: str | os.PathLike[str], default_threshold: float = 0.5) -> Store:
     """Open `s3://bucket/prefix`, or a folder, which need not exist yet."""
+    return Store(open_blobs(location, "store"), default_threshold)
+
+
+def open_blobs(location: str | os.PathLike[str], what: str) -> Blobs:
+    """Open the place of the store or the journal."""
     if isinstance(location, str) and location.startswith("s3://"):
-        with needing_extra("s3", "A store in S3"):
+        with needing_extra("s3", f"A {what} in S3"):
             from logitd.store.bucket import Bucket
-        return Store(Bucket(location), default_threshold)
+        return Bucket(location, what)
     if "://" in os.fspath(location):
-        raise InvalidOptionError("The store must be a folder or s3://bucket/prefix.")
-    return Store(Folder(Path(location).absolute()), default_threshold)
+        raise InvalidOptionError(f"The {what} must be a folder or s3://bucket/prefix.")
+    return Folder(Path(location).absolute(), what)

@@ -19,7 +19,7 @@ from logitd.tables.infer.evidence import Evidence
 from logitd.tables.infer.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.objects import number_label
 from logitd.tables.records import not_a_number
-from logitd.tables.rows import Text, as_list
+from logitd.tables.rows import LISTS, Text, joined_labels
 from logitd.tables.spelling import Gaps, is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Run, Table
 
@@ -109,10 +109,7 @@ class FrameTable(Table):
 
     def join_lists(self, column: int) -> None:
         if (series := self.columns[column]).dtype in (pl.List, pl.Array, pl.Object):
-            cells = (
-                as_list(cell) if isinstance(cell, list | tuple | set | np.ndarray) else level_text(cell)
-                for cell in series.to_list()
-            )
+            cells = (joined_labels(cell) if isinstance(cell, LISTS) else level_text(cell) for cell in series.to_list())
             with suppress(TypeError):  # the cell is named when the column is read
                 self.columns = [*self.columns[:column], pl.Series(cells, dtype=pl.String), *self.columns[column + 1 :]]
 
@@ -263,10 +260,7 @@ class FrameTable(Table):
 
 def vector_series(sparse: Sparse) -> pl.Series:
     """Hold sparse rows as a column."""
-    import pyarrow as pa
-
-    entries = pa.StructArray.from_arrays([sparse.indices, sparse.values], ["index", "value"])
-    return pl.Series(pa.LargeListArray.from_arrays(sparse.starts, entries)).cast(_VECTOR)
+    return pl.Series(sparse.to_arrow())
 
 
 def concatenate(pieces: Sequence[Any]) -> FrameTable:

@@ -57,8 +57,8 @@ def _first_index(reading: Reading, lowest: int, highest: int, width: int | None)
         raise InvalidInputError("The file has the index 0, which first_index=1 rules out.", "invalid_table")
     if asked is not None or lowest == 0:
         return asked or 0
-    if signature is not None and signature.first_index is not None:
-        return signature.first_index
+    if reading.first_index is not None:
+        return reading.first_index
     if signature is None or highest == width:
         return 1
     message = "The file does not show whether its indices count from 0 or from 1; give first_index=0 or first_index=1."

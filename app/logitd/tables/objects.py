@@ -153,8 +153,8 @@ def table_of(data: Any) -> Table:
         return _pandas_table(data)
     if isinstance(data, np.ndarray):
         return _array_table(data)
-    if library == "scipy" and len(getattr(data, "shape", ())) == 2:
-        return _sparse_table(Sparse.of(data))
+    if library == "scipy" and hasattr(data, "tocsr"):
+        return _sparse_table(Sparse.of(data if data.ndim == 2 else data.reshape(1, -1)))
     if isinstance(data, Mapping):
         return _columns_table(list(data.values()), [str(name) for name in data])
     if isinstance(data, list | tuple):

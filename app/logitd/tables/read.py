@@ -41,6 +41,8 @@ class Reading:
     """If given, a format that can be read in pieces is read in pieces whose cells take about this size."""
     every_row: bool = False
     """Whether the caller pairs scores with its lines, so that none may be dropped as a title or as padding."""
+    first_index: int | None = None
+    """What the model's last LIBSVM file called its first column."""
 
     @classmethod
     def of(cls, options: ReadOptions, settings: Settings, signature: Signature | None = None) -> "Reading":

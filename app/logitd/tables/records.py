@@ -12,7 +12,7 @@ import numpy as np
 from logitd.arrays import Array
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, quoted
 from logitd.tables.objects import MatrixTable, table_of
-from logitd.tables.rows import NOT_A_ROW, Getter, Rows, Signature, Text, as_list
+from logitd.tables.rows import LISTS, NOT_A_ROW, Getter, Rows, Signature, Text, joined_labels
 from logitd.tables.spelling import Gaps, find_names, level_text
 from logitd.tables.table import Table, absent
 from logitd.tables.vectors import is_sparse_row, read_sparse_rows, vector_rows
@@ -99,9 +99,11 @@ class Records:
                 )
             return _read_cell_by_cell(records, _Picker(signature, faults), lists, takes_booleans=self._takes_booleans)
 
-    def column(self, name: str, signature: Signature) -> list[Any]:
+    def column(self, name: str, signature: Signature, option: str = "keep") -> list[Any]:
         """Return a column that is to be echoed."""
-        picker = _Picker(Signature(signature.entries, (), (name,)), [])
+        with suppress(LookupError, TypeError, ValueError):
+            return [row[name] for row in self._as_given]
+        picker = _Picker(Signature((self._header or signature).entries, (), (name,)), [])
         records = self._as_given.tolist() if isinstance(self._as_given, np.ndarray) else self._as_given
         cells = [picker.cells(row, record)[0] for row, record in enumerate(records)]
         # A row that is itself at fault has been refused, or set aside, by now.
@@ -151,6 +153,8 @@ class _Picker:
             self.raise_faults()
         if isinstance(record, Mapping):
             return self._named(row, record)
+        if isinstance(record, str) and self.signature.entries == self.signature.texts[:1]:
+            return [record]
         if not isinstance(record, list | tuple | np.ndarray):
             self.faults.append(BadCell(row, None, NOT_A_ROW))
         elif len(record) != len(self.signature.entries):
@@ -188,8 +192,8 @@ def _read_cell_by_cell(
                 if index < count:
                     numbers[row, index] = cell if takes_booleans and type(cell) is bool else _number(cell)
                 else:
-                    is_list = isinstance(cell, list | tuple | set | np.ndarray) and signature.used[index] in lists
-                    texts[index - count][row] = as_list(cell) if is_list else level_text(cell)
+                    is_list = isinstance(cell, LISTS) and signature.used[index] in lists
+                    texts[index - count][row] = joined_labels(cell) if is_list else level_text(cell)
             except (TypeError, ValueError, OverflowError) as error:
                 picker.faults.append(
                     BadCell(row, signature.used[index], not_a_number(cell) if index < count else str(error))

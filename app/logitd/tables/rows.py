@@ -10,11 +10,12 @@ import numpy as np
 
 from logitd.arrays import Array, Indices, take_rows
 from logitd.errors import listed
-from logitd.sparse import Sparse, sparse_rows
+from logitd.sparse import Sparse, taken_rows
 from logitd.tables.spelling import level_text
 
 LIST_MARK = "\x1f"
 """What comes before each label of a list, once that is text."""
+LISTS = (list, tuple, set, np.ndarray)
 VECTOR = "x"
 """The name of the column that holds a sparse matrix's rows."""
 NOT_A_ROW = "a row must be an object of named values, or an array of values by position"
@@ -78,7 +79,7 @@ class Rows(NamedTuple):
     def take(self, rows: slice | Indices) -> "Rows":
         """Select rows."""
         texts, bags = ([text.take(rows) for text in own] for own in (self.texts, self.bags))
-        return Rows(take_rows(self.numbers, rows), texts, bags, sparse_rows(self.sparse, rows))
+        return Rows(take_rows(self.numbers, rows), texts, bags, taken_rows(self.sparse, rows))
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
@@ -92,7 +93,7 @@ class Rows(NamedTuple):
 Getter = Callable[[Any], Sequence[Any]]
 
 
-def as_list(labels: Iterable[Any]) -> str:
+def joined_labels(labels: Iterable[Any]) -> str:
     """Write a list as one cell."""
     return "".join(LIST_MARK + (level_text(label) or "") for label in labels)
 
@@ -119,8 +120,6 @@ class Signature:
     """The texts whose cells may be lists."""
     vector: int = 0
     """The width of the sparse matrix that a model takes in place of columns."""
-    first_index: int | None = None
-    """What its training file, if that was LIBSVM, called the first column."""
 
     @cached_property
     def used(self) -> tuple[str, ...]:

@@ -195,9 +195,9 @@ class Table(Survey):
     def set_aside_words(self, columns: Sequence[int], faults: list[BadCell]) -> None:
         """Note every cell of some columns that is no number, and read it as a null from now on."""
 
-    def column(self, name: str, signature: Signature) -> list[Any]:
+    def column(self, name: str, signature: Signature, option: str = "keep") -> list[Any]:
         """Return a column that is to be echoed."""
-        return self.cells(require_names([name], self.names, "keep")[0])
+        return self.cells(require_names([name], self.names, option)[0])
 
     def select(self, signature: Signature, faults: list[BadCell] | None = None) -> Rows:
         """Read a model's columns: by name, or by position if there is no header. Bad cells go to any `faults`."""

@@ -104,7 +104,9 @@ class SparseTable(Table):
         return np.empty((self.height, 0))
 
     def text(self, column: int) -> Text:
-        raise InvalidCellsError([BadCell(None, VECTOR, "it is a sparse matrix, whose outcomes must be given as y")])
+        raise InvalidCellsError(
+            [BadCell(None, VECTOR, "it is a sparse matrix, which can be no category or outcome; give y")]
+        )
 
     def distinct(self, column: int) -> int:
         return self.height

@@ -175,8 +175,10 @@ def select(
         for own in (signature.numbers, signature.texts)
     )
     data, vocabulary = data.map(partial(narrow, numbers, texts, list(map(signature.texts.index, bags)))), None
+    # A LIBSVM file does not show the last columns if they are empty, but callers may still send them.
+    least_width = live.inputs.vector if (live := recipe.live) and live.record.first_index is not None else 0
     if sparse:
-        sparse, vocabulary, data = with_sparse_columns(sparse, data, counts, settings)
+        sparse, vocabulary, data = with_sparse_columns(sparse, data, counts, settings, least_width)
     signature = Signature(
         entries,
         tuple(signature.numbers[at] for at in numbers),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from logitd.errors import InvalidCellsError
+from logitd.errors import InvalidCellsError, InvalidOptionError
 from logitd.model.model import Model
 from logitd.options import RecalibrateOptions
 from logitd.tables.submission import plain_options
@@ -64,6 +64,8 @@ def _as_live_reads(
 ) -> Trained:
     """Open a table with the live version's `missing` and `decimal`. `work` is told which of them were used."""
     options = context.kind.parse(plain_options(given)).for_training()
+    if options.source is not None:
+        raise InvalidOptionError("source=journal takes no table; ask a server or the command for it, without one.")
     stored = inherited_meanings(options, context.live, any_target=context.any_target)
 
     def attempt(meanings: dict[str, Any]) -> Trained:

@@ -3,9 +3,9 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
 from typing import IO, Any, NamedTuple
 from urllib.parse import parse_qsl
 
@@ -24,14 +24,23 @@ IN_MEMORY_BYTES = 2**20
 _SLICE_BYTES = 2**18
 
 
+def _new_ids() -> Iterator[bytes]:
+    """The prefix is drawn at the first request, by when each worker has been forked."""
+    yield from map((os.urandom(6).hex().encode() + b"-%x").__mod__, count(1))
+
+
+_ids = _new_ids()
+
+
 class Call:
     """A request."""
 
-    __slots__ = ("headers", "path", "receive", "scope")
+    __slots__ = ("headers", "id", "path", "receive", "scope")
 
     def __init__(self, scope: Scope, receive: Receive, path: Mapping[str, str]) -> None:
         self.scope, self.receive, self.path = scope, receive, path
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.id = self.headers.get(b"x-request-id", b"")[:128] or next(_ids)
 
     def header(self, name: bytes) -> str:
         """Return a header, or the empty string."""

@@ -12,6 +12,7 @@ from typing import Any
 from starlette.requests import empty_receive
 
 from logitd.errors import LogitdError
+from logitd.model.model import Model
 from logitd.model.serialising import from_files, to_files
 from logitd.server.http.messages import Call, bytes_of, spooled
 from logitd.server.http.multipart import unpacked
@@ -22,6 +23,7 @@ from logitd.server.process.shared import Shared
 from logitd.server.protocols.request import ScoringRequest, Served
 from logitd.server.refusals import problem_of
 from logitd.server.scoring import PROTOCOLS
+from logitd.server.watch import HeavyRequest
 from logitd.settings import Settings
 
 
@@ -62,13 +64,26 @@ class _Worker:
         if files:
             self._served = {key: served for key, served in self._served.items() if key in order["kept"]}
             model = from_files(files, self._settings.threshold)
-            self._served[order["key"]] = Served(order["name"], order["version"], model)
+            self._served[order["key"]] = served = Served(order["name"], order["version"], model)
+            if order["challenger"] is not None:
+                own = {
+                    name.removeprefix("challenger/"): files[name] for name in files if name.startswith("challenger/")
+                }
+                served.challenger = Served(
+                    order["name"], order["challenger"], from_files(own, self._settings.threshold)
+                )
+                served.share = order["share"]
         headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in order["headers"].items()]
         call = Call({"headers": headers, "query_string": order["query"].encode("latin-1")}, empty_receive, {})
-        request = ScoringRequest(call, self._served[order["key"]], body, self._settings, self._metrics, in_server=False)
+        seen = HeavyRequest(self._settings)
+        request = ScoringRequest(call, self._served[order["key"]], body, self._settings, self._metrics, False, seen.add)
         _, content, headers = PROTOCOLS[order["protocol"]].respond(request)
-        result = {"headers": [list(map(bytes.decode, header)) for header in headers], "counts": self._metrics.take()}
-        return result, {"body": spooled([content]) if isinstance(content, bytes) else content}
+        result: dict[str, Any] = {
+            "headers": [list(map(bytes.decode, header)) for header in headers],
+            "counts": self._metrics.take(),
+        }
+        result |= {"rows": seen.rows, "failed": seen.failed, "time": seen.time}
+        return result, {"body": spooled([content]) if isinstance(content, bytes) else content, **seen.attachments()}
 
     def _examine(self, order: dict[str, Any], body: Any, files: dict[str, bytes]) -> tuple[Any, Attachments]:
         from logitd.evaluation.evaluate import evaluate
@@ -84,13 +99,36 @@ class _Worker:
             model.details = model.details._replace(report=lambda: described)
         if task == "import":
             return None, to_files(from_json(bytes_of(body), model, settings))
+        if task in ("predictions", "performance") or (task == "train" and "source" in order["options"]):
+            return self._from_journal(task, order["name"], model, order["options"])
         with unpacked(body, order["content_type"], order["options"]) as (table, options):
+            if task == "outcomes" and model is not None:
+                from logitd.monitoring.journal import Journal
+                from logitd.monitoring.labelling import add_outcomes
+
+                return add_outcomes(Journal(settings), order["name"], model, table, options, settings), {}
             if fit := {"train": train, "recalibrate": recalibrate}.get(task):
                 trained, promote = fit(table, None, options, Context(settings, model, self._progress))
                 return promote, to_files(trained, with_trial=True)
             if model is None:
                 return inspect(table, options, settings), {}
             return evaluate(model, table, None, options, settings), {}
+
+    def _from_journal(
+        self, task: str, name: str, live: Model | None, options: dict[str, Any]
+    ) -> tuple[Any, Attachments]:
+        from logitd.monitoring.journal import Journal
+        from logitd.monitoring.labelling import look_up, train_on_journal
+        from logitd.monitoring.performance import performance
+        from logitd.training.sources.opening import Context
+
+        journal = Journal(self._settings)
+        if task == "predictions" and live is not None:
+            return {"model": name, "predictions": look_up(journal, name, live, options["key"])}, {}
+        if task == "performance":
+            return performance(journal, name), {}
+        trained, promote = train_on_journal(journal, name, options, Context(self._settings, live, self._progress))
+        return promote, to_files(trained, with_trial=True)
 
 
 def _end_with_parent() -> None:

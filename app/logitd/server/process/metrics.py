@@ -23,7 +23,7 @@ class Metrics:
         self._own = shared.counters[shared.worker]
         self._own.take_over()
         self._values = self._own.values
-        self._requests: dict[tuple[str, str, int], int] = {}
+        self._requests: dict[tuple[str, str, int, str], int] = {}
         for state in ("waiting", "running"):
             self._values[self._own.place(("jobs", state))] = 0
 
@@ -31,11 +31,11 @@ class Metrics:
         """Change one number."""
         self._values[self._own.place(key)] += amount
 
-    def request(self, route: str, method: str, status: int, seconds: float) -> None:
+    def request(self, route: str, method: str, status: int, seconds: float, model: str = "") -> None:
         """Count a request."""
-        if (start := self._requests.get((route, method, status))) is None:
-            start = self._own.place(("requests", route, method, str(status)), len(SECONDS) + 2)
-            self._requests[route, method, status] = start
+        if (start := self._requests.get((route, method, status, model))) is None:
+            start = self._own.place(("requests", route, method, str(status), model), len(SECONDS) + 2)
+            self._requests[route, method, status, model] = start
         self._values[start + bisect_left(SECONDS, seconds)] += 1
         self._values[start + len(SECONDS) + 1] += seconds
 
@@ -52,14 +52,14 @@ class Metrics:
             for place, number in enumerate(numbers, start):
                 self._values[place] += number
 
-    def scored(self, model: str, batch: Batch, probabilities: Array) -> None:
+    def scored(self, model: str, version: str, batch: Batch, probabilities: Array) -> None:
         """Count scored rows. After the histogram comes the number above the threshold."""
         for (code, feature), cells in batch.findings.cells.items():
             if code in _COUNTED_CELLS:
                 self.add(_COUNTED_CELLS[code], model, feature, amount=cells)
         threshold = batch.threshold
         probabilities = probabilities[~np.isnan(probabilities)] if batch.errors else probabilities
-        values, start = self._values, self._own.place(("scores", model), len(SCORES) + 3)
+        values, start = self._values, self._own.place(("scores", model, version), len(SCORES) + 3)
         if len(probabilities) == 1:
             total = probabilities.item()
             values[start + bisect_left(SCORES, total)] += 1

@@ -12,12 +12,15 @@ from logitd.tables.records import Records
 from logitd.tables.rows import Signature
 from logitd.tables.spelling import find_names
 from logitd.tables.table import absent
+from logitd.tables.vectors import is_sparse_row
 
 _LONGEST_REMEMBERED_HEADER = 2**14
 
 
 def rows_of(data: Any, signature: Signature) -> Records:
     """Read rows, named or by position; one flat row; an object of columns; or one named tensor."""
+    if type(data) is list and data and is_sparse_row(data[0]):
+        return records(data, signature)
     if type(data) is dict:
         if len(data) == 1 and _is_matrix(matrix := next(iter(data.values()))) and _names_a_tensor(data, signature):
             return records(matrix, signature)

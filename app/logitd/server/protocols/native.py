@@ -33,7 +33,7 @@ def respond(action: Action, request: ScoringRequest) -> Reply:
         batch, scores = _score_file(request, is_plain_arrow=is_plain_arrow)
     if media == negotiation.JSON:
         return _json_reply(action, request, batch, scores)
-    headers = [served.header, (b"logitd-threshold", repr(batch.threshold).encode())]
+    headers = [request.served.header, (b"logitd-threshold", repr(batch.threshold).encode())]
     return negotiation.table_reply(media, _columns(action, media, batch, scores), batch.warnings(), headers)
 
 
@@ -52,7 +52,11 @@ def _plain_request(request: ScoringRequest) -> Any:
 
 def _is_plain_arrow(request: ScoringRequest) -> bool:
     body = request.body
-    if not (isinstance(body, bytes) and body.startswith(ARROW)) or request.call.query().keys() & {"keep", "on_error"}:
+    if not (isinstance(body, bytes) and body.startswith(ARROW)) or request.call.query().keys() & {
+        "keep",
+        "key",
+        "on_error",
+    }:
         return False
     from logitd.tables.formats.arrow import holds_plain_floats
 

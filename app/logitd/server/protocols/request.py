@@ -1,19 +1,22 @@
 """One request to score, in any protocol: its body, its parameters and its scores."""
 
 import secrets
+import time
 import zlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import compress
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from logitd.errors import InvalidInputError, Limit, TooLargeError
-from logitd.model.batch import Batch, Scores, Source
+from logitd.model.batch import Batch, Decoded, ScoredPiece, Scores, Source
 from logitd.model.model import Model
+from logitd.monitoring.observations import Observation, Rules, Watched, keys_of, rescored
 from logitd.options import ProtocolOptions
 from logitd.server.http.messages import Call, Headers, Reply, bytes_of, json_reply, version_header
 from logitd.server.http.negotiation import warnings_header
@@ -35,11 +38,12 @@ class HeavyError(Exception):
     """The request would hold up others or could exhaust memory, so a child process has to score it."""
 
 
-class Served:
+class Served(Watched):
     """A version in service."""
 
     def __init__(self, name: str, version: int, model: Model) -> None:
-        self.name, self.version, self.model = name, version, model
+        super().__init__(name, version, model)
+        self.label, self.usual_rules = str(version), Rules(self, None, None)
         self.header, self.key = version_header(version), secrets.token_hex(8)
         self.most_light_rows = min(_LIGHT_CELLS // (model.schema.width + len(model.schema.categories) + 1), _LIGHT_ROWS)
         self.cuts_text = bool(model.schema.signature.bags or model.schema.dates)
@@ -58,7 +62,11 @@ class ScoringRequest:
     metrics: Metrics
     in_server: bool
     """Whether this runs on the server's event loop, where only light work may be done."""
+    observe: Callable[[Rules, Observation, int], None]
+    """Takes the rows that were scored, and the size of their body."""
     explains: bool = False
+    _batch: Batch = field(init=False)
+    _held: Observation | None = None
 
     def leave_to_child(self) -> None:
         """Stop here, unless this is the child."""
@@ -95,7 +103,7 @@ class ScoringRequest:
         return Batch(self.served.model, options, self._admit)
 
     def _admit(self, rows: int) -> None:
-        if rows > self.served.most_light_rows:
+        if rows > self.served.most_light_rows or self._held is not None:
             self.leave_to_child()
         if self.served.cuts_text and not (isinstance(self.body, bytes) and len(self.body) <= _LIGHT_TEXT_BYTES):
             self.leave_to_child()
@@ -111,10 +119,45 @@ class ScoringRequest:
             )
 
     def score(self, batch: Batch, sources: Iterable[Source]) -> Scores:
-        """Score, and count what was scored."""
-        scores = batch.score_all(sources, explain=self.explains)
-        self.metrics.scored(self.served.name, batch, scores.probabilities)
+        """Score, and count what was scored. From then on, `served` is the version that answers."""
+        self._batch, self._held = batch, None
+        scores = batch.score_all(sources, self._note, explain=self.explains)
+        if (held := self._held) is not None:
+            live, options = self.served, batch.options
+            if (
+                live.share
+                and batch.height == 1
+                and not self.explains
+                and live.is_challenged(held.keys[0] if held.keys else None)
+            ):
+                scores, held = self._by_challenger(batch, scores, held)
+            is_usual = options.strict is None and options.threshold is None
+            rules = live.usual_rules if is_usual else Rules(live, options.strict, options.threshold)
+            self.observe(rules, held, len(self.body) if self.in_server else 0)
+        self.metrics.scored(self.served.name, self.served.label, batch, scores.probabilities)
         return scores
+
+    def _note(self, source: Source, scored: ScoredPiece) -> None:
+        """Hold a piece back until the next comes, since a lone row may yet be the challenger's."""
+        batch, probabilities, keys = self._batch, scored.probabilities, None
+        if (column := batch.options.key) is not None:
+            keys = keys_of(source.column(column, batch.model.inputs, "key"), column)
+        if batch.errors:
+            good = ~np.isnan(probabilities)
+            probabilities, keys = probabilities[good], keys and list(compress(keys, good))
+        if len(probabilities):
+            if self._held is not None:
+                self.observe(Rules(self.served, batch.options.strict, batch.options.threshold), self._held, 0)
+            self._held = Observation(scored.read, probabilities, keys, self.call.id, time.time(), False)
+
+    def _by_challenger(self, batch: Batch, scores: Scores, held: Observation) -> tuple[Scores, Observation]:
+        """Answer with the challenger, unless it cannot score the row."""
+        challenger = self.served.challenger
+        scored, own = rescored(challenger.model, Decoded(held.read, batch.model.inputs), batch.options.strict)
+        if own.errors:
+            return scores, held
+        self.served, batch.model, batch.findings = challenger, challenger.model, own.findings
+        return scores._replace(probabilities=scored.probabilities), held._replace(is_challengers=True)
 
 
 class Prediction:

@@ -48,7 +48,9 @@ def respond(request: ScoringRequest) -> Reply:
         values = _top_classes(scores, own["classification"]) if "classification" in own else _output(name, scores)
         outputs.append(write_tensor(name, values, tail if own.get("binary_data", binary) else None))
     reply_id = f"{_ID_PREFIX}-{next(_ids):x}" if request_id in (None, "") else str(request_id)
-    head = encode({"model_name": served.name, "model_version": str(served.version), "id": reply_id, "outputs": outputs})
+    head = encode(
+        {"model_name": served.name, "model_version": request.served.label, "id": reply_id, "outputs": outputs}
+    )
     if not tail:
         return Reply(200, head, [JSON, *scores.headers])
     return Reply(200, b"".join([head, *tail]), [_BINARY, (_LENGTH, b"%d" % len(head)), *scores.headers])

@@ -49,6 +49,19 @@ class EvaluationRequest(EvaluateOptions, _Data):
     """`X` and perhaps `y`, or `rows`, with any options beside them."""
 
 
+class KeyOutcome(TypedDict):
+    """What became of a row."""
+
+    key: str | int
+    outcome: Label | None
+
+
+class OutcomesRequest(TypedDict):
+    """Outcomes as JSON."""
+
+    rows: list[KeyOutcome]
+
+
 class ModelSummary(TypedDict):
     """What a caller needs to know. A model with no live version has only its name."""
 
@@ -72,6 +85,7 @@ class LogEntry(TypedDict):
     version: int | None
     threshold: float | None
     live: bool
+    share: NotRequired[float]
 
 
 class Versions(TypedDict):

@@ -102,7 +102,9 @@ def _live_release(service: Service, name: str, history: History) -> Response:
 async def versions(service: ServiceDep, name: Name, _: NoOptions) -> Response:
     """The versions, and the log of changes."""
     history = await _history(service, name)
-    log = [event.model_dump(include={"kind", "time", "version", "threshold", "live"}) for event in history.events]
+    log = [
+        event.model_dump(include={"kind", "time", "version", "threshold", "live", "share"}) for event in history.events
+    ]
     return json_response({"model": name, "versions": service.store.versions(history), "events": log})
 
 
@@ -118,8 +120,8 @@ async def release(
     name: Name,
     wanted: Annotated[ReleaseOptions, Body(openapi_examples=documents.RELEASE_EXAMPLES)],
 ) -> Response:
-    """Set the live version, the threshold or both."""
-    change = partial(service.store.release, name, wanted.version, wanted.threshold, wanted.expected_release)
+    """Set the live version, the threshold or both; or a challenger."""
+    change = partial(service.store.change_release, name, wanted)
     return _live_release(service, name, await service.change(name, change))
 
 

@@ -33,6 +33,7 @@ class RowsRequest(DecisionOptions):
     features: Row | None = None
     instances: list[Row] | None = None
     keep: Names = []
+    key: str | None = None
 
 
 class _Scored(TypedDict):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from fastapi import Body, Query, Response
 
+from logitd.errors import InvalidOptionError
 from logitd.evaluation.evaluate import Evaluation
 from logitd.exchange.document import ModelFile, Theta, from_json
 from logitd.model.model import Model
@@ -36,19 +37,19 @@ _RecalibrationBody = Annotated[
 _ModelBody = Annotated[Theta | ModelFile | None, Body(openapi_examples=documents.MODEL_EXAMPLES)]
 
 
-async def _order(task: str, call: Call, body: bodies.Body, model: Model | None) -> Order:
+async def _order(task: str, name: str, call: Call, body: bodies.Body, model: Model | None) -> Order:
     files = {} if model is None else await asyncio.to_thread(to_files, model, with_covariance=task == "recalibrate")
-    facts: dict[str, Any] = {"content_type": call.header(b"content-type"), "options": call.query()}
+    facts: dict[str, Any] = {"content_type": call.header(b"content-type"), "options": call.query(), "name": name}
     if model is not None and task == "recalibrate":
         facts["version"] = (await asyncio.to_thread(model.details.report))["version"]
     return Order(task, facts, {"body": body.content, **files})
 
 
-async def _examine(service: Service, call: Call, task: str, model: Model | None = None) -> tuple[Any, dict[str, Any]]:
+async def examine(service: Service, call: Call, task: str, model: Model | None = None) -> tuple[Any, dict[str, Any]]:
     """Receive a call's body, and return what a task that stores nothing makes of it."""
     limit = service.score_limit if task == "import" else service.train_limit
     with service.evaluator.place(), await service.bodies.receive(call, limit, is_upload=True) as body:
-        order = await _order(task, call, body, model)
+        order = await _order(task, service.name(call), call, body, model)
         async with service.evaluator.turn:
             return await service.evaluator.run(order)
 
@@ -63,9 +64,16 @@ async def _examine(service: Service, call: Call, task: str, model: Model | None 
     openapi_extra=TAKES_TABLES,
 )
 async def train(
-    service: ServiceDep, call: CallDep, _: Annotated[TrainOptions, Query()], table: _TrainingBody = None
+    service: ServiceDep, call: CallDep, options: Annotated[TrainOptions, Query()], table: _TrainingBody = None
 ) -> Response:
     """Fit, store and release a new version; with `Prefer: respond-async`, as a job."""
+    if options.source is not None:
+        if (
+            call.headers.get(b"content-length", b"0").strip() not in (b"0", b"2")
+            or b"transfer-encoding" in call.headers
+        ):
+            raise InvalidOptionError("source=journal takes no table; send no body, and the options in the query.")
+        await service.watch.flush()
     return await _as_job(service, call, "train", partial(service.store.predecessor, service.name(call)))
 
 
@@ -118,7 +126,7 @@ async def _fit_and_store(
     name = job.record["model"]
     async with service.trainer.turn:
         job.set_status("running")
-        order = await _order(task, call, body, await asyncio.to_thread(before))
+        order = await _order(task, name, call, body, await asyncio.to_thread(before))
         promote, made = await service.trainer.run(order._replace(progress=job.progress))
         job.storing = True
         job.progress("storing", 0.95)
@@ -149,7 +157,7 @@ async def evaluate(
 ) -> Response:
     """Quality and drift on a table."""
     served = await service.served(call, options.version)
-    evaluation, _ = await _examine(service, call, "evaluate", served.model)
+    evaluation, _ = await examine(service, call, "evaluate", served.model)
     return json_response({"model": served.name, "version": served.version, **evaluation}, headers=[served.header])
 
 
@@ -158,7 +166,7 @@ async def inspect(
     service: ServiceDep, call: CallDep, _: Annotated[TrainOptions, Query()], table: _TrainingBody = None
 ) -> Response:
     """How training would read a table."""
-    return json_response((await _examine(service, call, "inspect"))[0])
+    return json_response((await examine(service, call, "inspect"))[0])
 
 
 @routes.post("/models/{name}/versions", status_code=201, response_model=Report)
@@ -172,5 +180,5 @@ async def upload(
             new = await asyncio.to_thread(from_json, bytes_of(body.content), live, service.settings)
         report = await service.change(name, lambda: service.store.add(name, new, options.promote))
     else:
-        report = await _store(service, name, (await _examine(service, call, "import", live))[1], options.promote)
+        report = await _store(service, name, (await examine(service, call, "import", live))[1], options.promote)
     return json_response(report, 201, [version_header(report["version"])])

@@ -191,7 +191,7 @@ def _report(training: Training, model: Model) -> Report:
         "correlations": correlations(schema, training.prepared.problem, rows),
         "profile": distributions,
         "warnings": [
-            *(checks.giveaways(model, _both_classes(training)) if suspicious else ()),
+            *(checks.giveaways(model, _both_classes(training), validation.get("auc")) if suspicious else ()),
             *checks.worse_than_constant(validation, has_features=bool(schema.fitted or schema.sparse)),
             *small_segments(validation),
             *of_fit,

@@ -235,13 +235,12 @@ def few_groups(clusters: int | None) -> Iterator[DataWarning]:
         )
 
 
-def giveaways(model: Model, sample: Block) -> Iterator[DataWarning]:
+def giveaways(model: Model, sample: Block, validated_auc: float | None) -> Iterator[DataWarning]:
     """Name each feature that ranks the rows all but perfectly by itself."""
     contributions = model.explainer.contributions(sample.design)
-    # A wide feature can learn its own training rows by heart.
-    for name, scores in (
-        pair for pair in zip(model.schema.in_use, contributions.T, strict=False) if pair[0] in model.schema.used
-    ):
+    # A sparse feature can learn its own training rows by heart.
+    names = model.schema.in_use if (validated_auc or 0) >= _GIVEAWAY_AUC else model.schema.used
+    for name, scores in (pair for pair in zip(model.schema.in_use, contributions.T, strict=False) if pair[0] in names):
         area = Ranking.of(scores, sample.outcomes, sample.weights, sample.factors).auc[0]
         if max(area, 1 - area) >= _GIVEAWAY_AUC:
             yield warning(

@@ -79,7 +79,8 @@ def with_table(
     """Work on a table. If a cluster loses rows, the work is done again."""
     is_path, is_file = isinstance(data, str | os.PathLike), hasattr(type(data), "seek")
     is_dask, plain, settings = hasattr(type(data), "to_delayed"), plain_options(given), context.settings
-    reading = Reading.of(options := context.kind.parse(plain), settings)
+    first_index = context.live.record.first_index if context.live else None
+    reading = replace(Reading.of(options := context.kind.parse(plain), settings), first_index=first_index)
     opener = _Opener(given, options, context, reading, settings.cluster if cluster is None else cluster, work)
     context.progress("reading", 0.0)
     has_columns_apart = outcomes is not None or any(plain[name] is not given[name] for name in given)
@@ -90,7 +91,7 @@ def with_table(
     is_upload = is_file and getattr(data, "name", None) != "<stdin>"
     if not is_upload and "max_train_bytes" not in settings.model_fields_set:
         # The default limit guards a server. The user's own files are as large as they are.
-        opener = replace(opener, reading=Reading(options, settings.max_json_depth))
+        opener = replace(opener, reading=Reading(options, settings.max_json_depth, first_index=first_index))
     with _explaining_full_disk():
         return (
             opener.dask_frame(data) if is_dask else opener.files(find_inputs(data) if is_path else [Input(file=data)])

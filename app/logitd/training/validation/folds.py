@@ -56,8 +56,12 @@ class FoldedExamples:
 def deal(seed: int, examples: Examples) -> FoldedExamples:
     """Deal one part's rows."""
     random, copies = np.random.default_rng([seed, examples.first_row]), examples.copies
-    if examples.groups is not None:
-        _, members = np.unique(examples.groups, return_inverse=True)
+    groups = examples.groups
+    if groups is None and copies is not None and examples.rows.sparse is not None:
+        # A wide model would know a row's copy by heart.
+        groups = np.arange(len(copies)) if examples.origins is None else examples.origins
+    if groups is not None:
+        _, members = np.unique(groups, return_inverse=True)
         event_rates = np.bincount(members, examples.outcomes) / np.bincount(members)
         return FoldedExamples(examples, _in_turn(event_rates, random)[members])
     if (len(examples.outcomes) if copies is None else copies.sum()) <= MOST_ROWS_FOR_CV and (

@@ -32,6 +32,7 @@ Changed = TypeVar("Changed")
 # As shares of the loss. A small problem is solved to the last digit, since that costs next to nothing.
 _ROUGH, _CLOSE, _EXACT = 1e-3, 1e-6, 1e-15
 _FEW_TERMS, _FEW_VALUES = 5000, 2_000_000
+_FEW_COLUMNS, _DWARFING = 30, 8
 _HELD_OUT_FOR_TUNING = 2000
 _RIDGE_STEP, _LASSO_STEP, _MOST_STRENGTHS = math.sqrt(10), 2.0, 16
 
@@ -124,24 +125,28 @@ class _Problem:
         return WideFit(self.prepared, penalty, theta, solved, -loss, iterations)
 
     def first_strengths(self, penalty: Penalty) -> tuple[float, float]:
-        """Return the weakest lasso under which every coefficient is zero, and a ridge as strong as a few rows."""
+        """Return a lasso that leaves about no coefficient, and a ridge as strong as a few rows.
+
+        Neither heeds a few columns of far larger values, under whose penalty all the others would be lost.
+        """
         problem, scales = self.prepared.problem, self._dense(penalty)[1]
         pulls, squares = self._blocks.total(partial(_first_sums, problem.event_rate))
         dense = np.abs(problem.moments.events - problem.event_rate * problem.moments.gram[0]) / np.where(
             scales, scales, np.inf
         )
-        variance = problem.event_rate * (1 - problem.event_rate)
-        return float(max(np.abs(pulls).max(), dense.max(), 1e-9)), max(
-            4 * variance * squares / problem.source.rows, 1e-9
+        strongest = np.sort(np.append(np.abs(pulls), dense))[::-1][:_FEW_COLUMNS]
+        usual = (
+            np.minimum(squares, _DWARFING * np.sort(squares)[::-1][:_FEW_COLUMNS][-1] or np.inf).sum()
+            / problem.source.rows
         )
+        lasso = min(strongest[0], _DWARFING * strongest[-1] or np.inf)
+        return max(float(lasso), 1e-9), max(4 * problem.event_rate * (1 - problem.event_rate) * float(usual), 1e-9)
 
 
 def _first_sums(event_rate: float, wide: WideBlock) -> Sums:
     block, sparse = wide.block, wide.sparse
-    lengths = sparse.matrix(wide.singles * wide.singles) @ np.ones(sparse.width, np.float32)
-    return Sums(
-        [sparse.transpose_times(block.weighted(block.outcomes - event_rate)), float(block.weighted(lengths).sum())]
-    )
+    squares = sparse.transpose_times(block.weighted(np.ones(sparse.height)), sparse.values**2)
+    return Sums([sparse.transpose_times(block.weighted(block.outcomes - event_rate)), squares])
 
 
 class _Path:

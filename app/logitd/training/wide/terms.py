@@ -11,13 +11,11 @@ from logitd.arrays import Array, Indices, totals_by
 from logitd.errors import InvalidCellsError, InvalidInputError, listed
 from logitd.features.encoder import Findings, check_cells
 from logitd.features.kinds import SparseFeature
-from logitd.features.vocabulary import Counted, Keys, Names, TermCounter, TermWeigher, Vocabulary
+from logitd.features.vocabulary import FEWEST_ROWS_OF_A_WORD, Counted, Keys, Names, TermCounter, TermWeigher, Vocabulary
 from logitd.parallel import map_blocks
 from logitd.settings import Settings
 from logitd.sparse import Sparse
 from logitd.training.examples import Examples, Pieces, Tally
-
-FEWEST_ROWS_OF_A_WORD = 2
 
 
 class Encoded(NamedTuple):
@@ -100,12 +98,12 @@ class _Spellings:
 
 
 def with_sparse_columns(
-    features: list[SparseFeature], data: Pieces[Examples], counts: Tally, settings: Settings
+    features: list[SparseFeature], data: Pieces[Examples], counts: Tally, settings: Settings, least_width: int
 ) -> Encoded:
     """Encode the rows once, for every fit to come. `features` are in the order of their names."""
     rows, weight = float(counts.copies.sum()), float(counts.weights.sum())
     if features[0].type == "vector":
-        settings.check_vocabulary(width := max(data.total(lambda examples: [_sparse(examples).width])))
+        settings.check_vocabulary(width := max(least_width, *data.total(lambda examples: [_sparse(examples).width])))
         data = data.map(partial(_resized, width))
         vocabulary = Vocabulary.of_vector(data.total(partial(_column_sums, of_rows=True)) / rows, np.zeros(width))
     else:

@@ -1,0 +1,184 @@
+"""What scoring leaves behind, and how that becomes counts, a challenger's scores and rows of the journal."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from logitd.arrays import Array
+from logitd.errors import BadCell, InvalidCellsError
+from logitd.model.batch import Batch, Decoded, ScoredPiece
+from logitd.model.model import Model
+from logitd.monitoring.traffic import TrafficCounts
+from logitd.sparse import Sparse
+from logitd.tables.rows import Rows, Text
+from logitd.tables.spelling import level_text, tidy
+
+_LONGEST_KEY = 256
+# As many numbers take as long to count as one text, one date or one sparse row does.
+_CELLS_OF_A_TEXT = 300
+
+
+class Watched:
+    """A version whose traffic is counted."""
+
+    def __init__(self, name: str, version: int, model: Model) -> None:
+        self.name, self.version, self.model = name, version, model
+        self.challenger: Any = None
+        """Another of this class, which scores the same rows."""
+        self.share = 0.0
+        schema = model.schema
+        self.cells = len(model.inputs.used) + 1 + _CELLS_OF_A_TEXT * (len(schema.sparse) + len(schema.dates))
+        """What counting one row costs."""
+
+    @cached_property
+    def counts(self) -> TrafficCounts:
+        """How its traffic is counted."""
+        return TrafficCounts(self.model, self.model.details.report()["profile"])
+
+    def is_challenged(self, key: str | None) -> bool:
+        """Whether the challenger answers a row. A key stays with it as its share grows, on every replica."""
+        luck = secrets.randbits(64) if key is None else xxh3_64_intdigest(key.encode(), self.challenger.version)
+        return luck < self.share * 2**64
+
+
+class Rules(NamedTuple):
+    """What rows must share to be looked at together."""
+
+    watched: Watched
+    strict: bool | None
+    threshold: float | None
+
+
+class Observation(NamedTuple):
+    """The rows of one request, or of a piece of one, that the live version scored."""
+
+    read: Rows
+    probabilities: Array
+    keys: Sequence[str | None] | None
+    request_id: bytes
+    time: float
+    is_challengers: bool
+    """Whether the challenger gave the answer."""
+
+
+class Digest(NamedTuple):
+    """What some observations come to."""
+
+    counts: dict[int, Array]
+    """By version."""
+    failed: int
+    """The rows that the challenger could not score."""
+    table: Any
+    """For the journal, as Arrow."""
+
+
+def keys_of(cells: Sequence[Any], column: str) -> list[str | None]:
+    """Spell keys so that 7, 7.0 and "7" are one."""
+    keys = []
+    for row, cell in enumerate(cells):
+        try:
+            key = cell if type(cell) is str and cell.isalnum() and cell.isascii() else tidy(level_text(cell) or "")
+        except TypeError as error:
+            raise InvalidCellsError([BadCell(row, column, str(error))]) from None
+        if len(key) > _LONGEST_KEY:
+            raise InvalidCellsError([BadCell(row, column, f"a key may have {_LONGEST_KEY} characters")])
+        keys.append(key or None)
+    return keys
+
+
+def rescored(model: Model, rows: Decoded, strict: bool | None) -> tuple[ScoredPiece, Batch]:
+    """Score rows that have been read. One that cannot be scored gets NaN."""
+    batch = Batch(model, {"strict": strict, "on_error": "null"})
+    return batch.score(rows), batch
+
+
+def digest(rules: Rules, observations: Sequence[Observation], *, counts: bool, for_journal: bool) -> Digest:
+    """Do for many requests at once what would be too slow for each."""
+    live, (reads, parts, *_) = rules.watched, zip(*observations, strict=True)
+    rows, probabilities = Decoded(_joined(reads), live.model.inputs), np.concatenate(parts)
+    scores, counted = {live: probabilities}, {}
+    thresholds = {
+        own: own.model.threshold if rules.threshold is None else rules.threshold
+        for own in filter(None, (live, live.challenger))
+    }
+    for version, threshold in thresholds.items():
+        if not counts and version is live:
+            continue
+        scored, batch = rescored(version.model, rows, rules.strict)
+        scores[version] = scored.probabilities
+        if counts:
+            labels = np.where(np.isnan(scored.probabilities), np.nan, scored.probabilities > threshold)
+            counted[version.version] = version.counts.of(
+                scored, batch.findings, labels, probabilities > thresholds[live]
+            )
+    failed = int(np.isnan(scores[live.challenger]).sum()) if live.challenger else 0
+    table = _journal_rows(live, observations, rows.rows, scores, thresholds) if for_journal else None
+    return Digest(counted, failed, table)
+
+
+def _joined(reads: Sequence[Rows]) -> Rows:
+    """Most are one row each, for which this is many times as fast as `Rows.joined`."""
+    if len(reads) == 1:
+        return reads[0]
+
+    def cells(texts: Sequence[Text]) -> Iterator[Sequence[str | None]]:
+        return (values if codes is None else [values[code] for code in codes.tolist()] for values, codes in texts)
+
+    numbers, texts, _, sparse = zip(*reads, strict=True)
+    columns = [Text(list(chain.from_iterable(cells(own)))) for own in zip(*texts, strict=True)]
+    return Rows(np.concatenate(numbers), columns, (), Sparse.joined(sparse))
+
+
+def _journal_rows(
+    live: Watched,
+    observations: Sequence[Observation],
+    rows: Rows,
+    scores: dict[Watched, Array],
+    thresholds: dict[Watched, float],
+) -> Any:
+    import pyarrow as pa
+
+    _, probabilities, keys, ids, times, is_challengers = zip(*observations, strict=True)
+    requests = np.arange(len(observations)).repeat(list(map(len, probabilities)))
+    other, swapped = live.challenger or live, np.array(is_challengers).take(requests)
+    is_alone = np.isnan(scores[other]) | (other is live)
+
+    def both(name: str, ours: Any, theirs: Any) -> dict[str, Any]:
+        return {
+            name: np.where(swapped, theirs, ours),
+            f"other_{name}": pa.array(np.where(swapped, ours, theirs), mask=is_alone),
+        }
+
+    answers = both("version", live.version, other.version) | both("threshold", thresholds[live], thresholds[other])
+    answers |= both("probability", scores[live], scores[other])
+    columns = {
+        "time": pa.array((np.array(times) * 1e6).astype(np.int64).take(requests), pa.timestamp("us", "UTC")),
+        "request_id": pa.array([own.decode("latin-1") for own in ids]).take(requests),
+        "key": pa.array(
+            list(chain.from_iterable(own or [None] * len(part) for own, part in zip(keys, probabilities, strict=True))),
+            pa.string(),
+        ),
+        **{name: answers.pop(name) for name in ("version", "threshold", "probability")},
+    }
+    classes = live.model.classes if len(set(map(type, live.model.classes))) == 1 else map(str, live.model.classes)
+    labels = pa.array(list(classes)).take((columns["probability"] > columns["threshold"]).astype(np.int8))
+    return pa.table({**columns, "label": labels, **answers, "features": _features(live.model, rows)})
+
+
+def _features(model: Model, rows: Rows) -> Any:
+    import pyarrow as pa
+
+    if rows.sparse is not None:
+        return pa.StructArray.from_arrays([rows.sparse.to_arrow()], model.inputs.entries)
+    numbers = (pa.array(column, from_pandas=True) for column in np.ascontiguousarray(rows.numbers.T))
+    texts = (pa.array(text.values, pa.string()).take(text.row_codes()) for text in rows.texts)
+    columns = dict(zip(model.inputs.used, chain(numbers, texts), strict=True))
+    names = [name for name in model.inputs.entries if name in columns]
+    return (
+        pa.StructArray.from_arrays([columns[name] for name in names], names) if names else pa.nulls(len(rows.numbers))
+    )
