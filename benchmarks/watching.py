@@ -63,13 +63,19 @@ def _scoring(folder: Path, row: dict[str, float], run: Run) -> Iterator[Comparis
         servers = {name: stack.enter_context(serving(pinned(own, core), env)) for name, (own, env) in commands.items()}
         servers["journal"].put("/models/m/release", json={"challenger": {"version": 2}}).raise_for_status()
 
-        def load(name: str) -> float:
-            url = servers[name].base_url.join("/models/m/predict_proba" + "?key=id" * (name == "journal"))
-            rate = requests_per_second(url, body, run.load_seconds + 1, other)
+        def load(name: str, query: str) -> float:
+            rate = requests_per_second(
+                servers[name].base_url.join(f"/models/m/predict_proba{query}"), body, run.load_seconds + 1, other
+            )
             time.sleep(0.7)  # what is left in its buffer must not be worked off in another's turn
             return rate
 
-        samples = in_turns({name: partial(load, name) for name in servers}, 2 * run.rounds + 1)
+        samples = {
+            name: in_turns(
+                {OURS: partial(load, name, query), _UNWATCHED: partial(load, _UNWATCHED, query)}, 2 * run.rounds - 1
+            )
+            for name, query in (("counts", ""), ("journal", "?key=id"))
+        }
         rows = servers["journal"].get("/models/m/traffic").json()["rows"]
         scored = [own["scored_rows"] for own in servers["journal"].get("/models/m/performance").json()["versions"]]
     require_close("The rows in the journal", scored, [rows, rows], 0)
@@ -78,7 +84,7 @@ def _scoring(folder: Path, row: dict[str, float], run: Run) -> Iterator[Comparis
         yield Comparison(
             f"One row, with {title}",
             "requests/s",
-            {OURS: samples[name], _UNWATCHED: samples[_UNWATCHED]},
+            samples[name],
             checked,
             [Lead(share)],
         )

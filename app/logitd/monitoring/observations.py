@@ -20,7 +20,9 @@ from logitd.tables.spelling import level_text, tidy
 
 _LONGEST_KEY = 256
 # As many numbers take as long to count as one text, one date or one sparse row does.
-_CELLS_OF_A_TEXT = 300
+_CELLS_OF_A_TEXT, _CELLS_OF_A_REQUEST = 300, 200
+# Counting may take about a hundredth of a core, and catch up on so many seconds. Other rows are only numbered.
+_CELLS_A_SECOND, _BURST_SECONDS = 150_000, 7
 
 
 class Watched:
@@ -34,6 +36,15 @@ class Watched:
         schema = model.schema
         self.cells = len(model.inputs.used) + 1 + _CELLS_OF_A_TEXT * (len(schema.sparse) + len(schema.dates))
         """What counting one row costs."""
+        self.counted_until = 0.0
+        """The time before which no more rows are counted."""
+
+    def afford(self, rows: int, now: float) -> int:
+        """Say how many of a request's rows may be counted, and charge for them."""
+        since = max(self.counted_until, now - _BURST_SECONDS)
+        rows = min(rows, max(int((now - since) * _CELLS_A_SECOND / self.cells), 1))
+        self.counted_until = since + (rows * self.cells + _CELLS_OF_A_REQUEST) / _CELLS_A_SECOND
+        return rows
 
     @cached_property
     def counts(self) -> TrafficCounts:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import tempfile
 import time
-from collections import Counter, deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -22,8 +22,7 @@ from logitd.settings import Settings
 
 _TICK_SECONDS, _WRITE_SECONDS = 0.25, 0.5
 _SLOTS, _FEWEST_COUNTED = 6, 1000
-# Counting may take about a hundredth of a core, after a burst of so many cells. The rest of the rows are only numbered.
-BURST_CELLS, _CELLS_A_SECOND = 3_000_000, 150_000
+_CELLS_OF_A_BODY = 1_000_000
 _BYTES_OF_A_REQUEST, _SMALL_FILE = 1000, 2**20
 _log = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ class HeavyRequest:
     def __init__(self, settings: Settings) -> None:
         self.rows, self.failed, self.time = 0, 0, time.time()
         self._counts: dict[int, Array] = {}
-        self._allowance, self._has_journal = BURST_CELLS // 10, settings.journal is not None
+        self._allowance, self._has_journal = _CELLS_OF_A_BODY, settings.journal is not None
         self._file: Any = None
         self._writer: Any = None
 
@@ -108,7 +107,7 @@ class Watch:
             self._journal = Journal(settings)
         self._to_count: dict[Rules, list[Observation]] = {}
         self._to_keep: dict[Rules, list[Observation]] = {}
-        self._rows, self._allowance, self._buffered = Counter[Watched](), float(BURST_CELLS), 0
+        self._rows, self._buffered = defaultdict[Watched, int](int), 0
         self._unwritten, self._unwritten_bytes = deque[_Unwritten](), 0
         self._draining, self._writing, self._is_up = asyncio.Lock(), asyncio.Lock(), True
 
@@ -116,11 +115,9 @@ class Watch:
         """Take a request's rows, whose body had `size` bytes. This is all that scoring waits for."""
         watched, rows = rules[0], len(observation[1])
         self._rows[watched] += rows
-        if self._allowance > 0:
-            affordable = int(self._allowance / watched.cells) + 1
-            self._allowance -= min(rows, affordable) * watched.cells
+        if observation[4] >= watched.counted_until and (affordable := watched.afford(rows, observation[4])):
             self._to_count.setdefault(rules, []).append(
-                observation if rows <= affordable else sampled(observation, affordable)
+                observation if rows == affordable else sampled(observation, affordable)
             )
         if self._journal is not None:
             size += _BYTES_OF_A_REQUEST + observation[0].numbers.nbytes
@@ -156,11 +153,7 @@ class Watch:
                 except Exception:
                     logs.log_crash()
 
-        await asyncio.gather(every(_TICK_SECONDS, self._tick), every(_WRITE_SECONDS, self._write))
-
-    async def _tick(self) -> None:
-        self._allowance = min(self._allowance + _CELLS_A_SECOND * _TICK_SECONDS, BURST_CELLS)
-        await self.drain()
+        await asyncio.gather(every(_TICK_SECONDS, self.drain), every(_WRITE_SECONDS, self._write))
 
     async def drain(self, *, everyones: bool = False) -> None:
         """Empty the buffer, and perhaps give this server's other workers the time to empty theirs."""
@@ -170,14 +163,17 @@ class Watch:
             rows, to_count, to_keep = self._rows, self._to_count, self._to_keep
             if not rows:
                 return
-            self._rows, self._to_count, self._to_keep, self._buffered = Counter(), {}, {}, 0
+            self._rows, self._to_count, self._to_keep, self._buffered = defaultdict(int), {}, {}, 0
             for watched, found in await asyncio.to_thread(self._digested, rows, to_count, to_keep):
                 self._note(watched, found)
                 if found.table is not None:
                     self._queue(watched.name, found.table)
 
     def _digested(
-        self, rows: Counter[Watched], to_count: dict[Rules, list[Observation]], to_keep: dict[Rules, list[Observation]]
+        self,
+        rows: dict[Watched, int],
+        to_count: dict[Rules, list[Observation]],
+        to_keep: dict[Rules, list[Observation]],
     ) -> list[tuple[Watched, Digest]]:
         found = [(rules.watched, digest(rules, own, counts=False, for_journal=True)) for rules, own in to_keep.items()]
         with suppress(StoreError):  # a version's report may be out of reach

@@ -101,8 +101,12 @@ class Records:
 
     def column(self, name: str, signature: Signature, option: str = "keep") -> list[Any]:
         """Return a column that is to be echoed."""
-        with suppress(LookupError, TypeError, ValueError):
+        try:
             return [row[name] for row in self._as_given]
+        except (LookupError, TypeError, ValueError):
+            return self._column_row_by_row(name, signature)
+
+    def _column_row_by_row(self, name: str, signature: Signature) -> list[Any]:
         picker = _Picker(Signature((self._header or signature).entries, (), (name,)), [])
         records = self._as_given.tolist() if isinstance(self._as_given, np.ndarray) else self._as_given
         cells = [picker.cells(row, record)[0] for row, record in enumerate(records)]

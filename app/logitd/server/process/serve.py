@@ -28,6 +28,7 @@ from logitd.store.store import open_store
 
 # After SIGTERM, jobs are failed first, and then requests are cut.
 _JOBS_SECONDS, _REQUESTS_SECONDS = 19, 21
+_OBJECTS_BEFORE_COLLECTING = 50_000
 _log = logging.getLogger(__name__)
 
 
@@ -102,6 +103,8 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         # A batch of JSON rows sets off full collections, which would walk all that the imports made.
         gc.freeze()
+        # The rows that wait in the buffer are no garbage, and are gone within a second.
+        gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
         if self._feed is not None:
             asyncio.get_running_loop().add_reader(self._feed, self._take, self._feed)
 
