@@ -30,7 +30,7 @@ from logitd.server.protocols.request import ScoringRequest
 
 def score(self, batch, sources):
     scores = batch.score_all(sources)
-    self.metrics.scored(self.served.name, self.served.label, batch, scores.probabilities)
+    self.metrics.scored(self.served.name, self.served.version_text, batch, scores.probabilities)
     return scores
 
 ScoringRequest.score = score

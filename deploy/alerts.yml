@@ -68,3 +68,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Replicas serve different versions of {{ $labels.model }}"
+      - alert: LogitdTokensFileBroken
+        expr: min(logitd_tokens_file_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The tokens file cannot be read, so no token can be added or revoked

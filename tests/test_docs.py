@@ -31,13 +31,13 @@ from tests.support.server import PATIENCE, ROOT, copy_shipped_store, environment
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 API, TABLES, CLI = (DOCS / f"{name}.md" for name in ("api", "tables", "cli"))
-SERVE, TEST = "pip install uv && uv run logitd serve\n", "pip install uv && uv run pytest\n"
+SERVE, TEST = "pip install uv && uv run --no-dev logitd serve\n", "pip install uv && uv run pytest\n"
 
 # The tests' own environment stands in for the one that uv would make. A refused request fails its script.
 PRELUDE = f"""
 set -euo pipefail
 pip() {{ [ "$*" = "install uv" ]; }}
-uv() {{ [ "$1" = run ]; shift; "$@"; }}
+uv() {{ [ "$1" = run ]; shift; [ "$1" != --no-dev ] || shift; "$@"; }}
 logitd() {{ {shlex.quote(sys.executable)} -m logitd "$@"; }}
 python() {{ {shlex.quote(sys.executable)} "$@"; }}
 curl() {{ command curl --disable --silent --show-error --fail --noproxy '*' "$@"; echo; }}

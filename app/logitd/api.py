@@ -7,6 +7,7 @@ from warnings import warn
 from logitd.errors import InvalidOptionError, quoted
 from logitd.evaluation import evaluate as evaluation
 from logitd.model.model import Model
+from logitd.options import NoteOptions
 from logitd.settings import read_settings
 from logitd.store import verify as verification
 from logitd.store.gate import in_live_order
@@ -25,15 +26,15 @@ def train(data: Any, y: Any = None, *, like: Model | None = None, cluster: Any =
     """
     if not isinstance(like, Model | None):
         raise InvalidOptionError("like must be a model, such as logitd.load(name).")
-    model, promote = training.train(data, y, options, Context(read_settings(), like, any_target=True), cluster)
-    if promote is not None:
-        raise InvalidOptionError("Training in Python stores nothing; give promote to logitd.save.")
+    model, promote, note = training.train(data, y, options, Context(read_settings(), like, any_target=True), cluster)
+    if promote is not None or note is not None:
+        raise InvalidOptionError("Training in Python stores nothing; give promote and note to logitd.save.")
     return model if like is None else in_live_order(model, like)
 
 
 def recalibrate(model: Model, data: Any, y: Any = None, *, cluster: Any = None, **options: Any) -> Model:
     """Return the model with its intercept, and with `slope=True` a factor on its slopes, fitted to a new table."""
-    for name in options.keys() & {"promote", "version"}:
+    for name in options.keys() & {"promote", "note", "version"}:
         raise InvalidOptionError(f"Recalibrating in Python takes no {name}; give it to logitd.load or logitd.save.")
     return training.recalibrate(data, y, options, Context(read_settings(), model), cluster).model
 
@@ -43,7 +44,14 @@ def evaluate(model: Model, data: Any, y: Any = None, **options: Any) -> evaluati
     return evaluation.evaluate(model, data, y, options, read_settings())
 
 
-def save(model: Model, name: str | None = None, store: Location = None, *, promote: bool | None = None) -> int:
+def save(
+    model: Model,
+    name: str | None = None,
+    store: Location = None,
+    *,
+    promote: bool | None = None,
+    note: str | None = None,
+) -> int:
     """Store a new version and return its number. It goes live unless `promote` or a `HeldError` says otherwise."""
     opened, name = _open(name, store)
     if (live := opened.predecessor(name)) and (lost := lost_options(model, live)):
@@ -52,7 +60,7 @@ def save(model: Model, name: str | None = None, store: Location = None, *, promo
             f"inherit its recipe, train with like=logitd.load({name!r}).",
             stacklevel=2,
         )
-    return opened.add(name, model, promote)["version"]
+    return opened.signed(None, NoteOptions.parse({"note": note}).note).add(name, model, promote)["version"]
 
 
 def load(name: str | None = None, store: Location = None, *, version: int | None = None) -> Model:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic.json_schema import WithJsonSchema
 
 from logitd.errors import InvalidInputError, InvalidOptionError, quoted, suggestion
@@ -175,7 +175,7 @@ class Options(BaseModel):
         if fault["type"] == "extra_forbidden":
             raise InvalidInputError(f"There is no option {quoted(name)}; {suggestion(name, fields)}", "unknown_option")
         where = f"The option {name} is {quoted(given.get(name))}: " if name else "The options cannot be used as given: "
-        raise InvalidOptionError(f"{where}{why[:1].lower()}{why[1:]}.")
+        raise InvalidOptionError(f"{where}{why[:1].lower()}{why[1:].rstrip('.')}.")
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -281,7 +281,14 @@ class ExportOptions(VersionOptions):
     """The SQL to write: postgres, which SQLite and DuckDB also run, mysql, bigquery, snowflake or tsql."""
 
 
-class RollbackOptions(Options):
+class NoteOptions(Options):
+    """The option of every change to a model."""
+
+    note: Annotated[str, Field(max_length=1000)] | None = None
+    """Why the change is made, for the model's log."""
+
+
+class RollbackOptions(NoteOptions):
     """The options of changing what is live."""
 
     expected_release: Annotated[int, BeforeValidator(_no_switch), Field(ge=0, lt=2**63)] | None = None
@@ -306,6 +313,13 @@ class ReleaseOptions(RollbackOptions, VersionOptions):
     """A version to try beside the live one; null ends that."""
 
     takes_null = frozenset({"challenger"})
+
+    @field_validator("challenger", mode="before")
+    @classmethod
+    def _with_a_version(cls, given: Any) -> Any:
+        if given is not None and not (isinstance(given, Mapping) and "version" in given):
+            raise ValueError('it must be null, or like {"version": 4, "share": 0.1}')
+        return given
 
     @property
     def is_about_challenger(self) -> bool:
@@ -335,7 +349,7 @@ class PruneOptions(Options):
     """The age in days from which rows are deleted."""
 
 
-class UploadOptions(Options):
+class UploadOptions(NoteOptions):
     """The options of adding a finished model."""
 
     promote: bool | None = None
@@ -351,7 +365,7 @@ class ImportOptions(UploadOptions):
     """Names for the estimator's input columns, in order."""
 
 
-class DeleteOptions(Options):
+class DeleteOptions(NoteOptions):
     """The options of deleting a model."""
 
     confirm: str | None = None
@@ -521,7 +535,7 @@ class TrainOptions(FitOptions):
 
 MEANINGS = ("decimal", "missing")
 """The options of reading that say what a cell means, and so are stored with a model."""
-_NOT_INHERITED = {*ReadOptions.model_fields, "promote", "importance", "marginal_effects", "fresh", "source"} - {
+_NOT_INHERITED = {*ReadOptions.model_fields, "promote", "importance", "marginal_effects", "fresh", "source", "note"} - {
     *MEANINGS
 }
 RECIPE = tuple(name for name in TrainOptions.model_fields if name not in _NOT_INHERITED)

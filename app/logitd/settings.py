@@ -16,6 +16,7 @@ from logitd.errors import InvalidInputError, Limit
 MODEL_NAME_PATTERN = r"^[a-z0-9_-]{1,64}$"
 _QUOTAS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ALWAYS_AFFORDABLE = 2**26
+_ORIGIN = r"\s*[a-zA-Z][a-zA-Z-]*://[^\s/,*]+/?\s*"
 
 
 class Settings(BaseSettings):
@@ -33,6 +34,12 @@ class Settings(BaseSettings):
     admin_token_file: str | None = None
     api_token: SecretStr | None = None
     api_token_file: str | None = None
+    tokens_file: str | None = None
+    cors_origins: str = Field("", pattern=rf"^(\*|{_ORIGIN}(,{_ORIGIN})*)?$")
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*/?$")
+    keep_alive: int = Field(75, ge=1)
+    """Longer than a load balancer's usual 60 s, so that it is the balancer that closes an idle connection."""
+    required_models: str = Field("", pattern=r"^[a-z0-9_, -]*$")
     max_score_bytes: ByteSize = ByteSize(64 * 2**20)
     max_score_memory: ByteSize | None = Field(None, ge=2**28)
     max_train_bytes: ByteSize = ByteSize(4 * 2**30)
@@ -80,6 +87,16 @@ class Settings(BaseSettings):
                 f"of {self.max_vocabulary:,}; use fewer columns or rows.",
                 "too_many_coefficients",
             )
+
+    @property
+    def prefix(self) -> str:
+        """LOGITD_ROOT_PATH, without a last slash."""
+        return self.root_path.removesuffix("/")
+
+    @property
+    def origins(self) -> list[str]:
+        """LOGITD_CORS_ORIGINS, as browsers spell them."""
+        return [origin.removesuffix("/").lower() for origin in self.cors_origins.replace(",", " ").split()]
 
     @property
     def score_memory(self) -> int:

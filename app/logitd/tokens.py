@@ -1,18 +1,24 @@
-"""The secrets that open a server: those of the settings, and the user's own admin token."""
+"""The secrets that open a server: those of the settings and of the tokens file, and the user's own admin token."""
 
+import hashlib
+import json
 import os
 import re
 import secrets
 import tempfile
+import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from logitd.errors import InvalidInputError, InvalidOptionError, LogitdError, suggestion
-from logitd.settings import VARIABLES, Settings
+from logitd.settings import MODEL_NAME_PATTERN, VARIABLES, Settings
 
 # Kubernetes names these after each Service in the namespace, whatever the Service is for.
 _SERVICE_LINK = re.compile(r"_SERVICE_(HOST|PORT)|_PORT(_\d+_(TCP|UDP|SCTP)\w*)?$")
+_Digest = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 
 
 def refuse_unknown_variables() -> None:
@@ -45,6 +51,61 @@ def _checked(text: str, source: str) -> str:
     if not (token := text.strip()).isprintable() or not token:
         raise InvalidOptionError(f"{source} must hold one token, on one line.")
     return token
+
+
+class Caller(NamedTuple):
+    """Whose a token is, and what it opens."""
+
+    name: str
+    is_admin: bool
+    models: frozenset[str] | None = None
+    """None is all of them."""
+
+    def may_use(self, model: str) -> bool:
+        """Whether the token is for a model."""
+        return self.models is None or model in self.models
+
+
+class _Entry(BaseModel, extra="forbid"):
+    sha256: _Digest | Annotated[list[_Digest], Field(min_length=1)]
+    role: Literal["score", "admin"]
+    models: list[Annotated[str, Field(pattern=MODEL_NAME_PATTERN)]] | None = None
+
+
+def digest_of(token: bytes) -> str:
+    """Hash a token. It is random and long, so a quick hash is enough."""
+    return hashlib.sha256(token).hexdigest()
+
+
+def new_entry(name: str, role: str, models: list[str]) -> tuple[str, str]:
+    """Make a token, and its entry for the tokens file."""
+    token = secrets.token_hex(24)
+    heading = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
+    entry = f'[{heading}]\nsha256 = "{digest_of(token.encode())}"\nrole = {json.dumps(role)}\n'
+    entry += f"models = {json.dumps(models)}\n" * bool(models)
+    parse_tokens(entry.encode())
+    return token, entry
+
+
+def parse_tokens(content: bytes) -> dict[str, Caller]:
+    """Read a tokens file, by each token's hash. No error quotes a value, which may be a token by mistake."""
+    try:
+        entries = TypeAdapter(dict[str, _Entry]).validate_python(tomllib.loads(content.decode("utf-8-sig")))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInputError(
+            f"The tokens are not valid at {'.'.join(map(str, fault['loc'][:2]))}: {fault['msg']}."
+        ) from None
+    except ValueError as error:
+        place = re.search(r"line \d+", str(error))
+        raise InvalidInputError(f"The tokens are not valid TOML{f' at {place[0]}' if place else ''}.") from None
+    callers: dict[str, Caller] = {}
+    for name, entry in entries.items():
+        caller = Caller(name, entry.role == "admin", None if entry.models is None else frozenset(entry.models))
+        for digest in [entry.sha256] if isinstance(entry.sha256, str) else entry.sha256:
+            if callers.setdefault(digest.lower(), caller) != caller:
+                raise InvalidInputError(f"The tokens {callers[digest.lower()].name} and {name} are the same one.")
+    return callers
 
 
 def _own_token_path() -> Path:

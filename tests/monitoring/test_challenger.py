@@ -54,6 +54,7 @@ def test_every_protocol_names_the_version_that_answered(model):
     assert ok(model.client.post(f"/v2{model.path}/infer", json={"inputs": tensors}))["model_version"] == "2"
     for reply in (model.post("invocations", {"instances": [LOAN]}), model.post("classify", loans(1))):
         assert reply.headers["logitd-version"] == "2"
+    assert ok(model.post("classify", {"features": LOAN}, version=1))["version"] == 1
 
 
 def test_a_row_that_the_challenger_cannot_score_is_the_live_versions(model):
@@ -66,7 +67,8 @@ def test_a_row_that_the_challenger_cannot_score_is_the_live_versions(model):
 
 
 @pytest.mark.parametrize(
-    ("changes", "options"), [({"debt": range(2000)}, {"features": "age,debt"}), ({}, {"positive": "no"})]
+    ("changes", "options"),
+    [({"debt": range(2000)}, {"features": "age,debt"}), ({}, {"positive": "no"}), ({}, {"missing": -999})],
 )
 def test_a_version_that_takes_other_rows_is_no_challenger(model, changes, options):
     model.train(loans(2000).assign(**changes), promote=False, **options)

@@ -173,3 +173,31 @@ def test_an_erased_key_stays_erased_while_the_server_writes_on(model, journalled
         table.id[3] not in pl.read_parquet(path, hive_partitioning=False)["key"]
         for path in journalled.journal.rglob("*.parquet")
     )
+
+
+def test_outcomes_keep_their_meaning_when_the_classes_change(model):
+    table = keyed(2000, seed=1)
+    model.probabilities(table, key="id")
+    ok(model.post("outcomes", outcomes_of(table)))
+    before = ok(model.get("performance"))
+    expected = by_term(model.train(table.drop(columns="id"), positive="no", promote=True))
+    assert ok(model.post("outcomes", outcomes_of(table)))["corrected"] == 0
+    assert ok(model.get("performance")) == before
+    assert ok(model.get("predictions", key="k0"))["predictions"][0]["outcome"] == table.defaulted[0]
+    assert by_term(model.train(b"", source="journal")) == pytest.approx(expected)
+    model.train(loans().rename(columns={"defaulted": "churned"}), target="churned", promote=True)
+    assert problem(model.post("train", b"", source="journal"))["code"] == "no_outcomes"
+
+
+def test_an_outcome_goes_to_the_decision_and_not_to_a_later_look(model):
+    model.train(loans(2000, seed=1), promote=False)
+    ok(model.post("invocations", {"inputs": {name: [cell] for name, cell in (LOAN | {"id": 5}).items()}}, key="id"))
+    for route, query in (("explain", {}), ("classify", {"version": 2})):
+        ok(model.post(route, {"features": LOAN | {"id": 5}}, key="id", **query))
+    ok(model.post("outcomes", b"key,outcome\n5,yes\n"))
+    assert [own["outcome"] for own in ok(model.get("predictions", key=5))["predictions"]] == ["yes", None, None]
+
+
+def test_erasing_from_a_mistyped_journal_is_no_success(tmp_path):
+    done = run_logitd("erase", 7, env={"LOGITD_JOURNAL": tmp_path / "jurnal"})
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])

@@ -42,10 +42,10 @@ class Place:
 
         return Journal(self.settings)
 
-    def add(self, model: "Model", promote: bool | None, as_json: bool) -> None:
+    def add(self, model: "Model", promote: bool | None, note: str | None, as_json: bool) -> None:
         """Store a version. One that is held back is shown all the same."""
         try:
-            report = self.store.add(self.name, model, promote)
+            report = self.store.signed(None, note).add(self.name, model, promote)
         except HeldError as error:
             show(error.report, printing.report, as_json)
             raise
@@ -64,8 +64,15 @@ def source(table: str) -> Any:
 
 
 @app.callback(invoke_without_command=True)
-def _logitd(context: typer.Context) -> None:
+def _logitd(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print logitd's version.")] = False
+) -> None:
     """Train and serve binary logistic regression."""
+    if version:
+        from importlib import metadata
+
+        print(f"logitd {metadata.version('logitd')}")
+        raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
 
@@ -87,10 +94,21 @@ def serve(
 
 
 @app.command()
-def token() -> None:
-    """Print your own admin token, which a server uses unless LOGITD_ADMIN_TOKEN is set."""
-    from logitd.tokens import own_token
+def token(
+    new: Annotated[
+        str | None, typer.Option(help="Make a token of this name, with its entry for the tokens file.")
+    ] = None,
+    role: Annotated[str | None, typer.Option(help="Its role: score, the default, or admin.")] = None,
+    models: Annotated[str, typer.Option(help="Its models; by default all.")] = "",
+) -> None:
+    """Print your own admin token, which a server uses unless LOGITD_ADMIN_TOKEN is set; or make a named one."""
+    from logitd.tokens import new_entry, own_token
 
+    if new is not None:
+        print(*new_entry(new, role or "score", kinds.split_names(models)), sep="\n\n", end="")
+        return
+    if role or models:
+        raise typer.BadParameter("--role and --models need it", param_hint="--new")
     print(own_token())
     if os.environ.get("LOGITD_ADMIN_TOKEN") or os.environ.get("LOGITD_ADMIN_TOKEN_FILE"):
         print("logitd: a server started from this shell takes LOGITD_ADMIN_TOKEN instead.", file=sys.stderr)
@@ -120,10 +138,10 @@ def train(
         if table is None:
             from logitd.monitoring.labelling import train_on_journal
 
-            trained, promote = train_on_journal(place.journal(), place.name, given(options), context)
+            trained = train_on_journal(place.journal(), place.name, given(options), context)
         else:
-            trained, promote = training.train(source(table), None, given(options), context, cluster)
-    place.add(trained, promote, as_json)
+            trained = training.train(source(table), None, given(options), context, cluster)
+    place.add(*trained, as_json)
 
 
 @app.command()
@@ -138,8 +156,8 @@ def recalibrate(
     place = Place(store, model)
     with progress_bar() as progress:
         context = Context(place.settings, place.load(kinds.RecalibrateOptions, options), progress)
-        trained, promote = training.recalibrate(source(table), None, given(options), context)
-    place.add(trained, promote, as_json)
+        trained = training.recalibrate(source(table), None, given(options), context)
+    place.add(*trained, as_json)
 
 
 @app.command()
@@ -247,7 +265,7 @@ def promote(
     """Make a version live, or change the live threshold."""
     place = Place(store, model)
     wanted = kinds.ReleaseOptions.parse({"version": version, "threshold": threshold, **options})
-    place.show_release(place.store.change_release(place.name, wanted), as_json)
+    place.show_release(place.store.signed(None, wanted.note).change_release(place.name, wanted), as_json)
 
 
 @app.command()
@@ -265,15 +283,15 @@ def challenge(
     """Try a version beside the live one."""
     place, challenger = Place(store, model), None if version == "none" else {"version": version, "share": share}
     wanted = kinds.ReleaseOptions.parse({"challenger": challenger, **options})
-    place.show_release(place.store.change_release(place.name, wanted), as_json)
+    place.show_release(place.store.signed(None, wanted.note).change_release(place.name, wanted), as_json)
 
 
 @app.command()
 @with_flags(kinds.RollbackOptions)
 def rollback(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any) -> None:
     """Go back one release, threshold included."""
-    place, expected = Place(store, model), kinds.RollbackOptions.parse(options).expected_release
-    place.show_release(place.store.roll_back(place.name, expected), as_json)
+    place, asked = Place(store, model), kinds.RollbackOptions.parse(options)
+    place.show_release(place.store.signed(None, asked.note).roll_back(place.name, asked.expected_release), as_json)
 
 
 @app.command("import")
@@ -306,7 +324,7 @@ def import_(
             target = parsed.target or (live.record.target if live else "y")
             imported = import_scikit_learn(saved, target, parsed.feature_names)
     place.settings.check_coefficients(imported.schema.coefficient_count)
-    place.add(imported, parsed.promote, as_json)
+    place.add(imported, parsed.promote, parsed.note, as_json)
 
 
 @app.command()

@@ -110,6 +110,10 @@ class Calls(ABC, Generic[Result]):
         """Return a job's progress or result."""
         return self._run(Request("GET", f"/jobs/{quote(job_id, safe='')}"))
 
+    def jobs(self) -> Result:
+        """Return a list of the latest jobs."""
+        return self._run(Request("GET", "/jobs", read=_picking("jobs", list)))
+
     def cancel(self, job_id: str) -> Result:
         """Cancel a job."""
         return self._run(Request("DELETE", f"/jobs/{quote(job_id, safe='')}"))
@@ -137,19 +141,20 @@ class Calls(ABC, Generic[Result]):
         *,
         model: str | None = None,
         expected_release: int | None = None,
+        note: str | None = None,
     ) -> Result:
         """Make a version live, or change the live threshold."""
-        body = json_body({"version": version, "threshold": threshold})
+        body = json_body({"version": version, "threshold": threshold, "note": note})
         query = {"expected_release": expected_release}
         # Sent again after a lost answer, it would be refused for its own change.
         return self._run(
             Request("PUT", self._path(model, "/release"), query, body, repeatable=expected_release is None)
         )
 
-    def challenge(self, version: int | None, share: float = 0.0, *, model: str | None = None) -> Result:
+    def challenge(self, version: int | None, share: float = 0.0, *, model: str | None = None, **options: Any) -> Result:
         """Try a version beside the live one, on a share of the one-row requests; None ends that."""
         body = json_body({"challenger": None if version is None else {"version": version, "share": share}})
-        return self._run(Request("PUT", self._path(model, "/release"), {}, body))
+        return self._run(Request("PUT", self._path(model, "/release"), options, body))
 
     def traffic(self, version: int | None = None, *, model: str | None = None) -> Result:
         """Return the nulls, unseen levels and drift of recent requests."""
@@ -175,9 +180,11 @@ class Calls(ABC, Generic[Result]):
         """Return the live release: its number, version and threshold."""
         return self._run(Request("GET", self._path(model, "/release")))
 
-    def rollback(self, *, model: str | None = None, expected_release: int | None = None) -> Result:
+    def rollback(
+        self, *, model: str | None = None, expected_release: int | None = None, note: str | None = None
+    ) -> Result:
         """Go back one release."""
-        query = {"expected_release": expected_release}
+        query = {"expected_release": expected_release, "note": note}
         return self._run(Request("POST", self._path(model, "/rollback"), query, repeatable=False))
 
     def export(
@@ -187,7 +194,7 @@ class Calls(ABC, Generic[Result]):
         query = {"format": format, "version": version, "dialect": dialect}
         return self._run(Request("GET", self._path(model, "/export"), query, read=lambda response: response.content))
 
-    def upload(self, document: Any, *, model: str | None = None, promote: bool | None = None) -> Result:
+    def upload(self, document: Any, *, model: str | None = None, **options: Any) -> Result:
         """Add an exported model or a bare θ as a new version, and return its report."""
         body = file_body(document) or json_body(document)
-        return self._run(Request("POST", self._path(model, "/versions"), {"promote": promote}, body, repeatable=False))
+        return self._run(Request("POST", self._path(model, "/versions"), options, body, repeatable=False))

@@ -22,6 +22,8 @@ class Prediction(TypedDict):
     other_version: int | None
     other_threshold: float | None
     other_probability: float | None
+    predicts: str
+    is_decision: bool
     features: dict[str, Any]
     outcome: Label | None
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from logitd.errors import ConflictError, DamagedRecordError
+from logitd.errors import ConflictError, DamagedRecordError, NotFoundError
 from logitd.parallel import map_waits
 from logitd.settings import Settings
 from logitd.store.blobs import Folder
@@ -31,7 +31,7 @@ _FILES_AT_A_TIME = 32
 def parquet_writer(sink: Any, schema: Any) -> Any:
     """Begin a file. Numbers hardly repeat, so only the columns that do get dictionaries."""
     texts = [f"features.{own.name}" for own in getattr(schema.field(-1).type, "fields", ()) if own.type == pa.string()]
-    repeating = ["version", "threshold", "label", "other_version", "other_threshold", *texts]
+    repeating = ["version", "threshold", "label", "other_version", "other_threshold", "predicts", *texts]
     return pq.ParquetWriter(sink, schema, use_dictionary=repeating, write_statistics=["time"])
 
 
@@ -145,12 +145,12 @@ class Journal:
 
     def erase(self, model: str | None, key: str) -> int:
         """Delete a key's predictions and outcomes, and count the predictions."""
-        self._close_open_files()
+        self._close_open_files(model)
         return self._delete(self.holding(self._all_files(model), key), lambda table: pc.equal(table["key"], key))
 
     def prune(self, model: str | None, before: float) -> int:
         """Delete the predictions before a time, with their outcomes, and count them."""
-        self._close_open_files()
+        self._close_open_files(model)
         files, cut = (
             [file for file in self._all_files(model) if day_in(file) <= day_of(before)],
             datetime.fromtimestamp(before, UTC),
@@ -160,10 +160,13 @@ class Journal:
     def _all_files(self, model: str | None) -> list[str]:
         return self.files("predictions", model) + self.files("outcomes", model)
 
-    def _close_open_files(self) -> None:
-        """Make every writer begin a new file, or it would write back what is deleted. Their buffers empty meanwhile."""
-        self._blobs.replace(_SEAL, secrets.token_bytes(8))
+    def _close_open_files(self, model: str | None) -> None:
+        """Let the buffers empty. Then each writer must begin a new file, or it would write back what is deleted."""
         time.sleep(_SEAL_SECONDS / 2)
+        if not (self.files("predictions", model) or (self._blobs.read(_SEAL) and model is None)):
+            raise NotFoundError(
+                "The journal has no such rows; check LOGITD_JOURNAL and the model's name.", "no_journal"
+            )
         self._blobs.replace(_SEAL, secrets.token_bytes(8))
         time.sleep(_SEAL_SECONDS / 2)
         # A writer that was killed may have left half a file.

@@ -1,6 +1,6 @@
 """Looks up predictions by key, and joins outcomes to them.
 
-An outcome belongs to the last prediction that its key had when the outcome first came, and is stored with that time.
+An outcome belongs to the last decision that its key had when the outcome first came, and is stored with that time.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,12 +14,12 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, quoted
+from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, listed, quoted
 from logitd.evaluation.outcomes import Outcome, read_shares
 from logitd.model.model import Model
 from logitd.monitoring.findings import Matching, Prediction
 from logitd.monitoring.journal import Journal, day_in, to_parquet
-from logitd.monitoring.observations import keys_of
+from logitd.monitoring.observations import keys_of, predicted_event
 from logitd.options import ReadOptions, TableOptions
 from logitd.settings import Settings
 from logitd.tables.read import Reading
@@ -31,7 +31,10 @@ from logitd.training.train import Trained, train
 
 MOST_PREDICTIONS = 1000
 _COLUMNS = ("key", "outcome")
-_OUTCOMES = pl.Schema({"key": pl.String(), "time": pl.Datetime("us", "UTC"), "event": pl.Boolean()})
+_OUTCOMES = pl.Schema(
+    {"key": pl.String(), "time": pl.Datetime("us", "UTC"), "event": pl.Boolean(), "predicts": pl.String()}
+)
+"""`event` says whether what the prediction `predicts` came about."""
 # These are about the columns or the sampling of a training table, of which the journal has nothing.
 _NOT_IN_THE_JOURNAL = ("weights", "weights_kind", "groups", "successes", "trials", "prevalence")
 
@@ -49,7 +52,7 @@ def look_up(journal: Journal, name: str, live: Model, given: str) -> list[Predic
         found += [row for rows in some for row in rows.tail(MOST_PREDICTIONS).to_dicts()]
     days = set(map(day_in, files))
     outcomes = journal.holding([file for file in journal.files("outcomes", name) if day_in(file) in days], key)
-    known = dict(_outcomes_of(journal, outcomes, pl.Series([key])).select("time", "event").rows())
+    known = dict(_outcomes_of(journal, outcomes, pl.Series([key]), live).select("time", _turned("event", live)).rows())
     for row in found:
         row["outcome"] = live.classes[known[row["time"]]] if row["time"] in known else None
         row["features"] = {column: _as_sent(cell) for column, cell in (row["features"] or {}).items()}
@@ -62,14 +65,30 @@ def _as_sent(cell: Any) -> Any:
     return cell.split(LIST_MARK)[1:] if isinstance(cell, str) and cell.startswith(LIST_MARK) else cell
 
 
-def _with_keys(journal: Journal, files: Sequence[str], columns: list[str], keys: pl.Series) -> Iterator[pl.DataFrame]:
+def _is_about(live: Model) -> pl.Expr:
+    """A model's name may once have stood for another outcome."""
+    return pl.col("predicts").is_in([predicted_event(live), predicted_event(live, is_positive=False)])
+
+
+def _turned(column: str, live: Model) -> pl.Expr:
+    """Go between the event of a row's own version and the live one's, which may be its opposite."""
+    return pl.col(column).xor(pl.col("predicts") != predicted_event(live))
+
+
+def _with_keys(
+    journal: Journal, files: Sequence[str], columns: list[str], keys: pl.Series, live: Model
+) -> Iterator[pl.DataFrame]:
     for some in journal.scan(files, columns, frame):
-        yield pl.concat(some).join(keys.to_frame("key"), on="key", how="semi", maintain_order="left")
+        yield (
+            pl.concat(some)
+            .filter(_is_about(live))
+            .join(keys.to_frame("key"), on="key", how="semi", maintain_order="left")
+        )
 
 
-def _outcomes_of(journal: Journal, files: Sequence[str], keys: pl.Series) -> pl.DataFrame:
+def _outcomes_of(journal: Journal, files: Sequence[str], keys: pl.Series, live: Model) -> pl.DataFrame:
     """A later file corrects an earlier one."""
-    return pl.concat([_OUTCOMES.to_frame(), *_with_keys(journal, files, _OUTCOMES.names(), keys)]).unique(
+    return pl.concat([_OUTCOMES.to_frame(), *_with_keys(journal, files, _OUTCOMES.names(), keys, live)]).unique(
         "key", keep="last"
     )
 
@@ -79,15 +98,13 @@ def add_outcomes(
 ) -> Matching:
     """Store the outcomes that are new or that differ. Those of keys that were never scored are not kept."""
     sent = _read_outcomes(live, data, given, settings)
-    before = _outcomes_of(journal, journal.files("outcomes", name), sent["key"]).rename({"event": "before"})
+    before = _outcomes_of(journal, journal.files("outcomes", name), sent["key"], live).rename({"event": "before"})
     sent = sent.join(before, on="key", how="left", maintain_order="left")
-    times = [before.select("key", "time").clear()]
     if len(new := sent.filter(pl.col("time").is_null())["key"]):
-        times += [
-            own.group_by("key").max()
-            for own in _with_keys(journal, journal.files("predictions", name), ["key", "time"], new)
-        ]
-    sent = sent.update(pl.concat(times).group_by("key").max(), on="key")
+        columns, files = ["key", "time", "predicts", "is_decision"], journal.files("predictions", name)
+        if found := list(map(_last_decisions, _with_keys(journal, files, columns, new, live))):
+            sent = sent.update(_last_decisions(pl.concat(found)), on="key")
+    sent = sent.with_columns(_turned("event", live))
     matched, unmatched = sent.drop_nulls("time"), sent.filter(pl.col("time").is_null())["key"]
     changed = matched.filter(pl.col("event").ne_missing(pl.col("before"))).sort("time")
     for (day,), rows in changed.group_by(pl.col("time").dt.date().alias("day")):
@@ -102,6 +119,10 @@ def add_outcomes(
     }
 
 
+def _last_decisions(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("is_decision", "time").unique("key", keep="last")
+
+
 def _read_outcomes(live: Model, data: Any, given: Mapping[str, Any], settings: Settings) -> pl.DataFrame:
     signature = Signature(_COLUMNS, (), _COLUMNS)
     reading = Reading(
@@ -110,7 +131,9 @@ def _read_outcomes(live: Model, data: Any, given: Mapping[str, Any], settings: S
     table, _ = read_submission(data, None, given, TableOptions, reading, _COLUMNS)
     key, outcome = find_names(_COLUMNS, table.names)
     if key is None or outcome is None:
-        raise InvalidInputError("The table must have the columns key and outcome.", "unknown_column")
+        raise InvalidInputError(
+            f"The table must have the columns key and outcome; it has {listed(table.names)}.", "unknown_column"
+        )
     with table.naming_lines():
         keys, shares = (
             keys_of(table.cells(key), "key"),
@@ -172,8 +195,8 @@ def train_on_journal(journal: Journal, name: str, given: Mapping[str, Any], cont
 
     with TemporaryFile() as file:
         writer = None
-        for rows in joined(journal, name, ["features"], with_features):
-            if len(rows := rows.drop_nulls("event")):
+        for rows in joined(journal, name, ["predicts", "features"], with_features):
+            if len(rows := rows.filter(_is_about(live)).drop_nulls("event").with_columns(_turned("event", live))):
                 columns = {
                     own: rows["features"].struct[own]
                     if own in wanted
@@ -185,7 +208,9 @@ def train_on_journal(journal: Journal, name: str, given: Mapping[str, Any], cont
                 table = pl.DataFrame(columns).to_arrow(compat_level=pl.CompatLevel.oldest())
                 (writer := writer or pq.ParquetWriter(pa.PythonFile(file, "w"), table.schema)).write_table(table)
         if writer is None:
-            raise InvalidInputError("No row of the journal has an outcome yet; send some to /outcomes.", "no_outcomes")
+            raise InvalidInputError(
+                "No row of the journal has both an outcome and all of the live version's features.", "no_outcomes"
+            )
         writer.close()
         cleared = {option: "" for option in _NOT_IN_THE_JOURNAL if recipe.get(option)}
         return train(file, None, {**cleared, "target": live.record.target, **given, "source": None}, context)

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -16,7 +16,7 @@ from logitd.model.model import Model
 from logitd.monitoring.traffic import TrafficCounts
 from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Text
-from logitd.tables.spelling import level_text, tidy
+from logitd.tables.spelling import level_text, loose, tidy
 
 _LONGEST_KEY = 256
 # As many numbers take as long to count as one text, one date or one sparse row does.
@@ -30,8 +30,8 @@ class Watched:
 
     def __init__(self, name: str, version: int, model: Model) -> None:
         self.name, self.version, self.model = name, version, model
-        self.challenger: Any = None
-        """Another of this class, which scores the same rows."""
+        self.challenger: Self | None = None
+        """A version that scores the same rows."""
         self.share = 0.0
         schema = model.schema
         self.cells = len(model.inputs.used) + 1 + _CELLS_OF_A_TEXT * (len(schema.sparse) + len(schema.dates))
@@ -53,6 +53,7 @@ class Watched:
 
     def is_challenged(self, key: str | None) -> bool:
         """Whether the challenger answers a row. A key stays with it as its share grows, on every replica."""
+        assert self.challenger is not None
         luck = secrets.randbits(64) if key is None else xxh3_64_intdigest(key.encode(), self.challenger.version)
         return luck < self.share * 2**64
 
@@ -63,6 +64,8 @@ class Rules(NamedTuple):
     watched: Watched
     strict: bool | None
     threshold: float | None
+    is_decision: bool = True
+    """False for an explanation, or for a look at a version that is not live."""
 
 
 class Observation(NamedTuple):
@@ -102,6 +105,11 @@ def keys_of(cells: Sequence[Any], column: str) -> list[str | None]:
     return keys
 
 
+def predicted_event(model: Model, *, is_positive: bool = True) -> str:
+    """Name what a model gives the probability of, or the opposite, in a way that outlasts its versions."""
+    return loose(f"{model.record.target}={level_text(model.classes[is_positive])}")
+
+
 def rescored(model: Model, rows: Decoded, strict: bool | None) -> tuple[ScoredPiece, Batch]:
     """Score rows that have been read. One that cannot be scored gets NaN."""
     batch = Batch(model, {"strict": strict, "on_error": "null"})
@@ -128,7 +136,7 @@ def digest(rules: Rules, observations: Sequence[Observation], *, counts: bool, f
                 scored, batch.findings, labels, probabilities > thresholds[live]
             )
     failed = int(np.isnan(scores[live.challenger]).sum()) if live.challenger else 0
-    table = _journal_rows(live, observations, rows.rows, scores, thresholds) if for_journal else None
+    table = _journal_rows(rules, observations, rows.rows, scores, thresholds) if for_journal else None
     return Digest(counted, failed, table)
 
 
@@ -146,7 +154,7 @@ def _joined(reads: Sequence[Rows]) -> Rows:
 
 
 def _journal_rows(
-    live: Watched,
+    rules: Rules,
     observations: Sequence[Observation],
     rows: Rows,
     scores: dict[Watched, Array],
@@ -154,6 +162,7 @@ def _journal_rows(
 ) -> Any:
     import pyarrow as pa
 
+    live = rules.watched
     _, probabilities, keys, ids, times, is_challengers = zip(*observations, strict=True)
     requests = np.arange(len(observations)).repeat(list(map(len, probabilities)))
     other, swapped = live.challenger or live, np.array(is_challengers).take(requests)
@@ -178,7 +187,11 @@ def _journal_rows(
     }
     classes = live.model.classes if len(set(map(type, live.model.classes))) == 1 else map(str, live.model.classes)
     labels = pa.array(list(classes)).take((columns["probability"] > columns["threshold"]).astype(np.int8))
-    return pa.table({**columns, "label": labels, **answers, "features": _features(live.model, rows)})
+    about = {
+        "predicts": pa.repeat(predicted_event(live.model), len(requests)),
+        "is_decision": pa.repeat(rules.is_decision, len(requests)),
+    }
+    return pa.table({**columns, "label": labels, **answers, **about, "features": _features(live.model, rows)})
 
 
 def _features(model: Model, rows: Rows) -> Any:

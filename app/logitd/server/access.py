@@ -1,52 +1,131 @@
 """Who may score, and who may administer."""
 
-import hmac
-from dataclasses import dataclass, field
+import logging
+import os
+import time
+from pathlib import Path
 from typing import Self
 
-from logitd.errors import AccessError, LogitdError
+from logitd.errors import AccessError, InvalidInputError, InvalidOptionError, LogitdError, quoted
 from logitd.server.http.messages import Call
 from logitd.settings import Settings
-from logitd.tokens import configured_token, own_token, refuse_unknown_variables
+from logitd.tokens import Caller, configured_token, digest_of, own_token, parse_tokens, refuse_unknown_variables
+
+_REREAD_SECONDS = 0.25
+_MOST_REMEMBERED = 1000
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+class NamedTokens:
+    """Follows the tokens file. While it is broken or gone, the tokens that it last held stay in force."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._settled = Path(path), b""
+        self.callers = parse_tokens(self._read()[0])
+        self.fault: str | None = None
+
+    def _read(self) -> tuple[bytes, float]:
+        """Return the content and its age."""
+        try:
+            with self._path.open("rb") as file:
+                return file.read(), abs(time.time() - os.fstat(file.fileno()).st_mtime)
+        except OSError as error:
+            raise InvalidInputError(
+                f"The file that LOGITD_TOKENS_FILE names cannot be read: {error.strerror}."
+            ) from None
+
+    def reread(self) -> None:
+        """A file that has only just changed may be half written, so that adds tokens but takes none away yet."""
+        try:
+            content, age = self._read()
+            if content == self._settled and self.fault is None and (content or not self.callers):
+                return
+            callers = parse_tokens(content)
+        except InvalidInputError as error:
+            if self.fault != str(error):
+                _log.error("%s The tokens stay as they were.", error, extra={"code": "tokens_file"})
+            self.fault = str(error)
+            return
+        is_settled = age > _REREAD_SECONDS
+        self.callers = callers if is_settled else callers | self.callers
+        self._settled, self.fault = content if is_settled else b"", None
+
+
 class Access:
     """Checks calls against the tokens. Where a call comes from counts for nothing, since a proxy looks local."""
 
-    admin_token: str | None = field(repr=False)
-    api_token: str | None = field(repr=False)
-    is_own: bool = False
-    """Whether the admin token is the user's own, which `logitd token` prints."""
-    why_closed: str = ""
+    def __init__(
+        self, admin_token: str | None, api_token: str | None, named: NamedTokens | None, *, is_own: bool = False
+    ) -> None:
+        self.admin_token, self.named, self.is_own = admin_token, named, is_own
+        """It `is_own` if it is the user's, which `logitd token` prints."""
+        self.why_closed = ""
+        self._is_open = api_token is None and named is None
+        given = ((api_token, Caller("api", False)), (admin_token, Caller("admin", True)))
+        self._fixed = {digest_of(token.encode()): caller for token, caller in given if token is not None}
+        self._by_header: dict[bytes, Caller] = {}
+        self._due = 0.0
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """Read the tokens. With no admin token set, take the user's own; if there can be none, admin is closed."""
         refuse_unknown_variables()
+        if os.environ.get("LOGITD_TOKENS_FILE") == "":
+            raise InvalidOptionError("LOGITD_TOKENS_FILE is set but empty; name a file, or unset it.")
         admin, api = configured_token(settings, "admin"), configured_token(settings, "api")
+        named = None if settings.tokens_file is None else NamedTokens(settings.tokens_file)
         try:
-            return cls(admin or own_token(), api, is_own=admin is None)
+            return cls(admin or own_token(), api, named, is_own=admin is None)
         except LogitdError as error:
-            return cls(None, api, why_closed=f"Admin routes are closed. {error} Set LOGITD_ADMIN_TOKEN, and restart.")
+            closed = cls(None, api, named)
+            if named is None:
+                closed.why_closed = f"Admin routes are closed. {error} Set LOGITD_ADMIN_TOKEN, and restart."
+            return closed
 
-    def score(self, call: Call) -> None:
-        """Let anyone score, unless there is an API token."""
-        if self.api_token is not None and not (_bears(call, self.api_token) or _bears(call, self.admin_token)):
-            raise _unauthorized("send the server's LOGITD_API_TOKEN")
+    def _identify(self, call: Call) -> Caller | None:
+        """A header that was right a moment ago is not hashed again. Any other has the file read again first."""
+        header = call.headers.get(b"authorization", b"")
+        if (now := time.monotonic()) < self._due and (caller := self._by_header.get(header)) is not None:
+            return caller
+        if now >= self._due or len(self._by_header) > _MOST_REMEMBERED:
+            self._due, self._by_header = now + _REREAD_SECONDS, {}
+        if self.named is not None:
+            self.named.reread()
+        scheme, _, token = header.partition(b" ")
+        digest = digest_of(token.strip()) if scheme.lower() == b"bearer" else ""
+        if caller := self._fixed.get(digest) or (self.named.callers.get(digest) if self.named else None):
+            self._by_header[header] = caller
+        return caller
 
-    def admin(self, call: Call) -> None:
-        """Take the admin token alone."""
-        if self.admin_token is None:
+    def score(self, call: Call, model: str | None) -> None:
+        """Let anyone score, unless there is an API token or a tokens file. `model` is what the call is about."""
+        if self._is_open:
+            return
+        if (caller := self._identify(call)) is None:
+            raise _unauthorized("send your token" if self.named else "send the server's LOGITD_API_TOKEN")
+        call.caller = caller
+        if caller.models is not None:
+            _require_model(caller, model)
+
+    def admin(self, call: Call, model: str | None) -> None:
+        """Take only a token with that role."""
+        if self.why_closed:
             raise AccessError(self.why_closed, "forbidden")
-        if not _bears(call, self.admin_token):
+        caller = self._identify(call)
+        if caller is None or (not caller.is_admin and caller in self._fixed.values()):
             own = "run `logitd token` as the user who started the server, and send what it prints"
-            raise _unauthorized(own if self.is_own else "send the server's LOGITD_ADMIN_TOKEN")
+            raise _unauthorized(
+                "send your token" if self.named else own if self.is_own else "send the server's LOGITD_ADMIN_TOKEN"
+            )
+        if not caller.is_admin:
+            raise AccessError(f"The token {quoted(caller.name)} may only score.", "forbidden")
+        call.caller = caller
+        _require_model(caller, model)
 
 
-def _bears(call: Call, token: str | None) -> bool:
-    scheme, _, given = call.headers.get(b"authorization", b"").partition(b" ")
-    return token is not None and scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode())
+def _require_model(caller: Caller, model: str | None) -> None:
+    if model is not None and not caller.may_use(model):
+        raise AccessError(f"The token {quoted(caller.name)} is not for the model {quoted(model)}.", "forbidden")
 
 
 def _unauthorized(advice: str) -> AccessError:

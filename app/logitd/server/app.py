@@ -2,22 +2,23 @@
 
 import time
 from collections.abc import Iterable
-from importlib.metadata import version
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.openapi.utils import get_openapi
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import empty_receive
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from logitd.errors import InvalidInputError, InvalidOptionError, quoted
 from logitd.server.access import Access
 from logitd.server.http.messages import Call, Headers, Reply
+from logitd.server.process import logs
 from logitd.server.process.shared import Shared
 from logitd.server.refusals import kserve_reply, mlflow_reply, problem, problem_of, problem_reply
-from logitd.server.routes import metadata, monitoring, probes, releases, uploads
+from logitd.server.routes import metadata, monitoring, openapi, probes, releases, uploads
 from logitd.server.routes.pages import add_pages
 from logitd.server.routes.routing import response_of, router
 from logitd.server.scoring import PROTOCOLS, Match, ScoringRoutes
@@ -26,6 +27,7 @@ from logitd.settings import Settings
 
 ADMIN = [uploads.routes, releases.routes, monitoring.routes]
 _GUARDED = [*ADMIN, releases.for_callers, probes.for_callers, *metadata.GUARDED]
+_EXPOSED = ["Logitd-Version", "Logitd-Threshold", "Logitd-Warnings", "X-Request-Id", "Location", "Retry-After"]
 _OPEN = [probes.routes, *metadata.OPEN]
 
 
@@ -40,12 +42,33 @@ class App(FastAPI):
         self.router.routes += [route for routes in self.routers for route in routes.routes]
         add_pages(self)
         self.add_exception_handler(HTTPException, self._no_such_route)
+        # Starlette's redirects are absolute, and would lose a proxy's scheme and prefix.
+        self.router.redirect_slashes = False
+        prefix, paths = (
+            service.settings.prefix,
+            [*self.scoring.templates, *(getattr(route, "path", "") for route in self.routes)],
+        )
+        self._prefix = "" if any(f"{path}/".startswith(f"{prefix}/") for path in paths) else f"{prefix}/"
+        """What a proxy may have left in front of a path, unless a route of ours begins so too."""
+        self._outermost: ASGIApp = self._dispatch
+        if origins := service.settings.origins:
+            self._outermost = CORSMiddleware(self._dispatch, origins, ["*"], ["*"], expose_headers=_EXPOSED)
+        self._has_cors = bool(origins)
+
+    def _own(self, path: str) -> str:
+        return path[len(self._prefix) - 1 :] if self._prefix and path.startswith(self._prefix) else path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if "path" in scope:
+            scope["path"] = self._own(scope["path"])
+        await self._outermost(scope, receive, send)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "POST" or (match := self.scoring.match(scope["path"])) is None:
             await super().__call__(scope, receive, send)
             return
         call, started = Call(scope, receive, match.parameters), time.perf_counter()
+        logs.context.set(call.log_fields())
         try:
             reply = self.service.recorded(match.template, "POST", call, await self.scoring.answer(match, call), started)
         except Exception as error:
@@ -55,10 +78,12 @@ class App(FastAPI):
     def answer_at_once(self, address: bytes, headers: Headers, body: bytes) -> Reply | None:
         """Reply to a whole POST to a scoring path, if that takes no waiting."""
         path, _, query = address.partition(b"?")
-        if b"%" in path or (match := self.scoring.match(path.decode("latin-1"))) is None:
+        if b"%" in path or (match := self.scoring.match(self._own(path.decode("latin-1")))) is None:
             return None
         started = time.perf_counter()
         call = Call({"headers": headers, "query_string": query}, empty_receive, match.parameters)
+        if self._has_cors and b"origin" in call.headers:  # a browser's, which the middleware must see
+            return None
         try:
             reply = self.scoring.answer_at_once(match, call, body)
             return reply and self.service.recorded(match.template, "POST", call, reply, started)
@@ -72,6 +97,9 @@ class App(FastAPI):
 
     async def _no_such_route(self, request: Request, _: Exception) -> Response:
         path = request.scope["path"]
+        if path.endswith("/") and request.method in _methods_at(path[:-1], self.routers):
+            query = request.scope["query_string"].decode("latin-1")
+            return RedirectResponse(f"../{quote(path.split('/')[-2], safe='')}" + f"?{query}" * bool(query))
         allowed = _methods_at(path, self.routers) | ({"POST"} if self.scoring.match(path) else set())
         status, code = (405, "method_not_allowed") if allowed else (404, "no_such_route")
         refuse = kserve_reply if path.startswith(("/v1/", "/v2/")) else problem_reply
@@ -89,14 +117,7 @@ class App(FastAPI):
 
             routers: list[Any] = [*scoring_routers(self.scoring.templates), *self.routers]
             routes = [route.described() for own in routers for route in own.routes]
-            document = get_openapi(
-                title=self.title, version=version("logitd"), routes=routes, separate_input_output_schemas=False
-            )
-            for operation in (operation for path in document["paths"].values() for operation in path.values()):
-                for parameter in operation.get("parameters", ()):
-                    # Swagger UI would send a default that it is shown, which would replace an inherited option.
-                    parameter["schema"].pop("default", None)
-            self.openapi_schema = document
+            self.openapi_schema = openapi.of_server(routes, self.service.settings.prefix)
         return self.openapi_schema
 
 

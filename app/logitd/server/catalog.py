@@ -231,4 +231,5 @@ class Catalog:
         return entry, None
 
     def _open(self, name: str, history: History, release: Release) -> Served:
-        return Served(name, release.version, self._store.open(name, history, release))
+        is_in_use = release.version in (own.version for own in (history.live, history.challenger) if own)
+        return Served(name, release.version, self._store.open(name, history, release), is_in_use=is_in_use)

@@ -86,7 +86,7 @@ class ScoringRoutes:
         service = self._service
         try:
             return PROTOCOLS[match.protocol].respond(
-                ScoringRequest(call, served, body, service.settings, service.metrics, True, service.watch.add)
+                ScoringRequest(call, served, body, service.settings, service.metrics, True, service.watch)
             )
         except HeavyError:
             return None
@@ -97,13 +97,13 @@ class ScoringRoutes:
         served = service.catalog.current(service.name(call))
         if served is None or len(body) > service.score_limit.most:
             return None
-        service.access.score(call)
+        service.access.score(call, served.name)
         return self._in_server(match, call, served, body) if call.version() in (None, served.version) else None
 
     async def answer(self, match: Match, call: Call) -> Reply:
         """Reply to any call."""
         service = self._service
-        service.access.score(call)
+        service.access.score(call, service.name(call))
         with await service.bodies.receive(call, service.score_limit) as body:
             served, content = await service.served(call, call.version()), body.content
             reply = None
@@ -127,7 +127,11 @@ class ScoringRoutes:
                 files = await asyncio.to_thread(_files_for_child, served, explains=explains)
                 models[:] = [*models[1 - _MODELS_IN_A_CHILD :], key]
             model = {"name": served.name, "version": served.version, "key": key, "kept": models}
-            model |= {"challenger": challenger and challenger.version, "share": served.share}
+            model |= {
+                "challenger": challenger and challenger.version,
+                "share": served.share,
+                "is_in_use": served.usual_rules.is_decision,
+            }
             try:
                 async with asyncio.timeout(_LONGEST_SECONDS):
                     result, made = await runner.run(Order("score", facts | model, {"body": body, **files}))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from logitd.errors import HeldError, LogitdError
+from logitd.errors import HeldError, LogitdError, listed
 from logitd.server.access import Access
 from logitd.server.catalog import Catalog
 from logitd.server.http.bodies import Bodies
@@ -21,7 +21,7 @@ from logitd.server.process.shared import Shared
 from logitd.server.protocols.request import Served
 from logitd.server.watch import Watch
 from logitd.settings import Settings
-from logitd.store.store import check_name, open_store
+from logitd.store.store import Store, check_name, open_store
 
 Result = TypeVar("Result")
 _OF_THE_DEFAULT_MODEL = {"/predict_proba", "/classify", "/explain", "/invocations", "/train", "/evaluate"}
@@ -73,10 +73,21 @@ class Service:
         self.catalog.require_ready()
         if self.draining:
             raise LogitdError("The server is shutting down.", "shutting_down")
+        entries, required = self.catalog.entries, self.settings.required_models.replace(",", " ").split()
+        if lacking := [name for name in required if name not in entries or entries[name].live is None]:
+            raise LogitdError(f"LOGITD_REQUIRED_MODELS names {listed(lacking)}, with no live version.", "not_ready")
 
     def name(self, call: Call) -> str:
         """Return the model that a call is about."""
         return call.path.get("name") or self.settings.default_model
+
+    def subject(self, route: str, call: Call) -> str | None:
+        """Return the model that a call is about, if its route is about one."""
+        return call.path.get("name") or (self.settings.default_model if route in _OF_THE_DEFAULT_MODEL else None)
+
+    def store_for(self, call: Call, note: str | None) -> Store:
+        """Return the store, for changes that are logged as the caller's."""
+        return self.store.signed(call.caller.name, note)
 
     async def served(self, call: Call, version: int | None) -> Served:
         """Return the version that a call is about."""
@@ -88,14 +99,21 @@ class Service:
     ) -> Reply:
         """Give a reply its request id, and count and log it."""
         reply.headers.append((b"x-request-id", call.id))
-        name = call.path.get("name") or (self.settings.default_model if route in _OF_THE_DEFAULT_MODEL else "")
-        model = name if name in self.catalog.entries else ""
+        model = name if (name := self.subject(route, call)) and name in self.catalog.entries else ""
         self.metrics.request(route, method, reply.status, seconds := time.perf_counter() - started, model)
         if reply.status == 500:
-            logs.log_crash(call.id.decode("latin-1"))
+            logs.log_crash(call.log_fields())
         if reply.status >= 400 or is_write or self.settings.log_every_request:
             facts = {"method": method, "route": route, "status": reply.status, "seconds": round(seconds, 6)}
-            _log.info("request", extra={"request_id": call.id.decode("latin-1"), "model": model or None, **facts})
+            _log.info(
+                "request",
+                extra={
+                    "request": call.log_fields(),
+                    "by": call.caller.name if is_write else None,
+                    "model": model or None,
+                    **facts,
+                },
+            )
         return reply
 
     async def change(self, name: str, write: Callable[[], Result]) -> Result:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import tempfile
 import time
 from collections import defaultdict, deque
@@ -20,9 +21,9 @@ from logitd.server.process.metrics import Metrics
 from logitd.server.process.shared import Shared
 from logitd.settings import Settings
 
-_TICK_SECONDS, _WRITE_SECONDS = 0.25, 0.5
+_TICK_SECONDS, _WRITE_SECONDS = 0.5, 0.4
 _SLOTS, _FEWEST_COUNTED = 6, 1000
-_CELLS_OF_A_BODY = 1_000_000
+_CELLS_OF_A_PIECE = 500_000
 _BYTES_OF_A_REQUEST, _SMALL_FILE = 1000, 2**20
 _log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class HeavyRequest:
     def __init__(self, settings: Settings) -> None:
         self.rows, self.failed, self.time = 0, 0, time.time()
         self._counts: dict[int, Array] = {}
-        self._allowance, self._has_journal = _CELLS_OF_A_BODY, settings.journal is not None
+        self._share, self._has_journal = 0.0, settings.journal is not None
         self._file: Any = None
         self._writer: Any = None
 
@@ -64,8 +65,9 @@ class HeavyRequest:
         """Take a piece."""
         rows, observation = len(observation.probabilities), observation._replace(time=self.time)
         self.rows += rows
-        affordable = max(self._allowance // rules.watched.cells, _FEWEST_COUNTED)
-        self._allowance -= rows * rules.watched.cells
+        # Every piece gives the same share of its rows, or the first would outweigh the others.
+        self._share = self._share or max(_CELLS_OF_A_PIECE / rules.watched.cells, _FEWEST_COUNTED) / rows
+        affordable = math.ceil(self._share * rows)
         found = digest(
             rules,
             [observation if rows <= affordable else sampled(observation, affordable)],
@@ -111,16 +113,24 @@ class Watch:
         self._unwritten, self._unwritten_bytes = deque[_Unwritten](), 0
         self._draining, self._writing, self._is_up = asyncio.Lock(), asyncio.Lock(), True
 
+    def wants(self, watched: Watched) -> bool:
+        """Whether a version's next rows are to be looked at, and not only numbered."""
+        return self._journal is not None or time.time() >= watched.counted_until
+
+    def number(self, watched: Watched, rows: int) -> None:
+        """Take rows that are not to be looked at."""
+        self._rows[watched] += rows
+
     def add(self, rules: Rules, observation: Observation, size: int) -> None:
         """Take a request's rows, whose body had `size` bytes. This is all that scoring waits for."""
-        watched, rows = rules[0], len(observation[1])
+        watched, rows = rules.watched, len(observation.probabilities)
         self._rows[watched] += rows
-        if observation[4] >= watched.counted_until and (affordable := watched.afford(rows, observation[4])):
+        if observation.time >= watched.counted_until and (affordable := watched.afford(rows, observation.time)):
             self._to_count.setdefault(rules, []).append(
                 observation if rows == affordable else sampled(observation, affordable)
             )
         if self._journal is not None:
-            size += _BYTES_OF_A_REQUEST + observation[0].numbers.nbytes
+            size += _BYTES_OF_A_REQUEST + observation.read.numbers.nbytes
             if self._buffered + size > self._most_bytes:
                 self._metrics.add("journal_dropped", watched.name, amount=rows)
                 return
@@ -158,7 +168,7 @@ class Watch:
     async def drain(self, *, everyones: bool = False) -> None:
         """Empty the buffer, and perhaps give this server's other workers the time to empty theirs."""
         if everyones and self._everyone[1:]:
-            await asyncio.sleep(2 * _TICK_SECONDS)
+            await asyncio.sleep(1.5 * _TICK_SECONDS)
         async with self._draining:
             rows, to_count, to_keep = self._rows, self._to_count, self._to_keep
             if not rows:
@@ -175,7 +185,15 @@ class Watch:
         to_count: dict[Rules, list[Observation]],
         to_keep: dict[Rules, list[Observation]],
     ) -> list[tuple[Watched, Digest]]:
-        found = [(rules.watched, digest(rules, own, counts=False, for_journal=True)) for rules, own in to_keep.items()]
+        found = []
+        for rules, own in to_keep.items():
+            try:
+                found.append((rules.watched, digest(rules, own, counts=False, for_journal=True)))
+            except Exception:  # which must cost no other model its rows
+                logs.log_crash()
+                self._metrics.add(
+                    "journal_dropped", rules.watched.name, amount=sum(len(each.probabilities) for each in own)
+                )
         with suppress(StoreError):  # a version's report may be out of reach
             for watched, count in rows.items():
                 versions = filter(None, (watched, watched.challenger))
@@ -255,7 +273,7 @@ class Watch:
     async def flush(self, *, everyones: bool = False) -> None:
         """Bring the journal up to date with this worker's rows, or with those of all this server's workers."""
         if everyones and self._everyone[1:]:
-            await asyncio.sleep(2 * (_TICK_SECONDS + _WRITE_SECONDS))
+            await asyncio.sleep(1.5 * (_TICK_SECONDS + _WRITE_SECONDS))
         await self.drain()
         await self._write()
 

@@ -80,6 +80,8 @@ def why_no_challenger(new: Model, live: Model) -> str | None:
         return (
             f"it needs {listed(lacking) or 'rows of another width'}, which the live version does not take in that form."
         )
+    if (set(new.record.missing), new.record.decimal) != (set(live.record.missing), live.record.decimal):
+        return "it has another missing or decimal, and a row is read only once, as the live version reads it."
     return next(_other_outcome(new.record, live.record), None)
 
 

@@ -61,13 +61,15 @@ class Event(Record):
     synopsis: Synopsis | None = None
     share: float | None = Field(None, exclude_if=lambda share: share is None)
 
+    by: str | None = Field(None, exclude=True)
+    note: str | None = Field(None, exclude=True)
+    """With `by`, stored beside the event, where an older logitd passes over it."""
+
     def to_bytes(self) -> bytes:
         """Write the event with its format and its checksum."""
-        content = self.model_dump(mode="json")
-        return (
-            orjson.dumps({"format": 1 + (self.kind == "challenge"), "checksum": _checksum(content), "event": content})
-            + b"\n"
-        )
+        content, signed = self.model_dump(mode="json"), {"by": self.by, "note": self.note}
+        stored = {"format": 1 + (self.kind == "challenge"), "checksum": _checksum(content), "event": content}
+        return orjson.dumps(stored | signed | {"by_checksum": _checksum(signed)}) + b"\n"
 
     @classmethod
     def from_bytes(cls, data: bytes | None, key: str) -> "Event":
@@ -76,8 +78,11 @@ class Event(Record):
             stored = orjson.loads(data or b"")
             if stored["format"] not in FORMATS:
                 raise DamagedRecordError(f"The record {key} is in a newer format; upgrade logitd to read it.")
-            if stored["checksum"] == _checksum(stored["event"]):
-                return cls.model_validate(stored["event"])
+            signed = {name: stored[name] for name in ("by", "note") if name in stored}
+            if stored["checksum"] == _checksum(stored["event"]) and stored.get(
+                "by_checksum", _checksum({})
+            ) == _checksum(signed):
+                return cls.model_validate(stored["event"] | signed)
         except (ValueError, LookupError, TypeError):
             pass
         raise damaged(key, data)

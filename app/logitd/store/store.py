@@ -1,9 +1,11 @@
 """The store: what can be done to a model's versions and releases."""
 
+import getpass
 import os
 import re
 import secrets
 from collections.abc import Callable
+from copy import copy
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -108,6 +110,13 @@ def _require_release(name: str, history: History, expected: int | None) -> None:
         )
 
 
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
 class _Candidate(NamedTuple):
     """A version as it would be stored after one live release."""
 
@@ -123,6 +132,20 @@ class Store:
         self.blobs = blobs
         self.log = Log(blobs)
         self._default_threshold = default_threshold
+        self._by: str | None = None
+        self._note: str | None = None
+
+    def signed(self, by: str | None, note: str | None) -> "Store":
+        """Return the same store, whose changes say who made them, by default this process's user, and why."""
+        store = copy(self)
+        store._by, store._note = by, note and note.encode(errors="replace").decode()
+        return store
+
+    def _append(self, name: str, decide: Callable[[History], Event | None]) -> History:
+        signature = {"by": self._by or _user(), "note": self._note or None}
+        return self.log.append(
+            check_name(name), lambda history: (event := decide(history)) and event.model_copy(update=signature)
+        )
 
     def log_lengths(self) -> dict[str, int]:
         """Return the number of each model's last event."""
@@ -227,7 +250,7 @@ class Store:
             )
 
         # If the event fails the files stay, since it may have been written all the same.
-        history = self.log.append(check_name(name), decide)
+        history = self._append(name, decide)
         version, (candidate,) = history.last_version, judged.values()
         # From memory: a store that fails now must not make a stored version look lost.
         report = self._model(name, Release(version, candidate.threshold), history.live, candidate.files.get).report
@@ -267,7 +290,7 @@ class Store:
             self.open(name, history, wanted)  # what cannot be loaded must not go live
             return None if wanted == history.live else Event(kind="release", live=True, **wanted._asdict())
 
-        return self.log.append(check_name(name), decide)
+        return self._append(name, decide)
 
     def challenge(self, name: str, challenger: Challenger | None, expected: int | None = None) -> History:
         """Try a version beside the live one, or end that."""
@@ -286,7 +309,7 @@ class Store:
                 raise ConflictError(message, "unfit_challenger")
             return Event(kind="challenge", **challenger._asdict())
 
-        return self.log.append(check_name(name), decide)
+        return self._append(name, decide)
 
     def change_release(self, name: str, wanted: ReleaseOptions) -> History:
         """Release or challenge, as the options say."""
@@ -310,7 +333,7 @@ class Store:
             self.open(name, history, history.releases[-2])
             return Event(kind="rollback", **history.releases[-2]._asdict())
 
-        return self.log.append(check_name(name), decide)
+        return self._append(name, decide)
 
     def delete(self, name: str, version: int | None = None) -> None:
         """Remove a version that is not live, or the whole model. The log stays, so numbers are never reused."""
@@ -327,7 +350,7 @@ class Store:
             doomed[:] = [added for number, added in history.versions.items() if version in (None, number)]
             return Event(kind="delete", version=version)
 
-        self.log.append(check_name(name), decide)
+        self._append(name, decide)
         for added in doomed:
             VersionFiles(self.blobs, name, added.folder).remove()
 

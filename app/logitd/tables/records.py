@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, starmap
 from typing import Any
@@ -40,7 +40,7 @@ def is_one_row(data: Any) -> bool:
 class Records:
     """Dicts or lists, or the matrix that JSON of numbers becomes."""
 
-    __slots__ = ("_as_given", "_header", "_rows", "_takes_booleans")
+    __slots__ = ("_as_given", "_header", "_rows", "_takes_booleans", "beside")
     warnings: Sequence[DataWarning] = ()
 
     def __init__(self, rows: Any, header: Signature | None = None, *, takes_booleans: bool = False) -> None:
@@ -49,6 +49,8 @@ class Records:
             raise InvalidInputError('"instances" must be an array of rows; for one row use "features".')
         self._rows, self._header, self._takes_booleans = rows, header, takes_booleans
         self._as_given = rows
+        self.beside: Callable[[str], list[Any]] | None = None
+        """Finds a column that was sent but is not in the rows."""
 
     def blank(self, gaps: Gaps) -> None:
         """Read some cells as nulls from now on. They are still echoed as they were given."""
@@ -101,6 +103,8 @@ class Records:
 
     def column(self, name: str, signature: Signature, option: str = "keep") -> list[Any]:
         """Return a column that is to be echoed."""
+        if self.beside is not None and len(cells := self.beside(name)) == self.height:
+            return cells
         try:
             return [row[name] for row in self._as_given]
         except (LookupError, TypeError, ValueError):

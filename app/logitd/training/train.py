@@ -17,10 +17,11 @@ from logitd.training.target import find_outcome
 
 
 class Trained(NamedTuple):
-    """A model, and whether its options said to release it."""
+    """A model, and what its options said about storing it."""
 
     model: Model
     promote: bool | None
+    note: str | None
 
 
 def train(data: Any, outcomes: Any, given: Mapping[str, Any], context: Context, cluster: Any = None) -> Trained:
@@ -36,7 +37,11 @@ def train(data: Any, outcomes: Any, given: Mapping[str, Any], context: Context, 
             outcome = find_outcome(survey, recipe.options, live.record if live else None, taken)
             plan = table.affordable(make_plan(survey, recipe.options, outcome.column))
             with table.examples(plan, outcome) as examples:
-                return Trained(fit_pieces(survey, outcome, plan, examples, recipe, context), recipe.options.promote)
+                return Trained(
+                    fit_pieces(survey, outcome, plan, examples, recipe, context),
+                    recipe.options.promote,
+                    recipe.options.note,
+                )
 
     return _as_live_reads(data, outcomes, given, context, cluster, fit)
 
@@ -50,7 +55,7 @@ def recalibrate(data: Any, outcomes: Any, given: Mapping[str, Any], context: Con
         given,
         context,
         cluster,
-        lambda table, _: Trained(recalibrated(table, context), table.options.promote),
+        lambda table, _: Trained(recalibrated(table, context), table.options.promote, table.options.note),
     )
 
 
@@ -65,7 +70,7 @@ def _as_live_reads(
     """Open a table with the live version's `missing` and `decimal`. `work` is told which of them were used."""
     options = context.kind.parse(plain_options(given)).for_training()
     if options.source is not None:
-        raise InvalidOptionError("source=journal takes no table; ask a server or the command for it, without one.")
+        raise InvalidOptionError("source=journal needs a server or the command, and takes no table.")
     stored = inherited_meanings(options, context.live, any_target=context.any_target)
 
     def attempt(meanings: dict[str, Any]) -> Trained:

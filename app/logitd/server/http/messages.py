@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -16,12 +17,14 @@ from starlette.types import Receive, Scope, Send
 
 from logitd.errors import BadCell, InvalidOptionError, quoted
 from logitd.options import LISTS, VersionOptions
+from logitd.tokens import Caller
 
 Headers = list[tuple[bytes, bytes]]
 JSON = (b"content-type", b"application/json")
 IN_MEMORY_BYTES = 2**20
 """A larger body or reply is kept in a file."""
 _SLICE_BYTES = 2**18
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def _new_ids() -> Iterator[bytes]:
@@ -30,21 +33,30 @@ def _new_ids() -> Iterator[bytes]:
 
 
 _ids = _new_ids()
+_ANYONE = Caller("anyone", False)
 
 
 class Call:
     """A request."""
 
-    __slots__ = ("headers", "id", "path", "receive", "scope")
+    __slots__ = ("caller", "headers", "id", "path", "receive", "scope")
 
     def __init__(self, scope: Scope, receive: Receive, path: Mapping[str, str]) -> None:
         self.scope, self.receive, self.path = scope, receive, path
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.caller = _ANYONE
         self.id = self.headers.get(b"x-request-id", b"")[:128] or next(_ids)
 
     def header(self, name: bytes) -> str:
         """Return a header, or the empty string."""
         return self.headers.get(name, b"").decode("latin-1")
+
+    def log_fields(self) -> dict[str, str]:
+        """Return what every log line of this request has."""
+        found = _TRACEPARENT.match(self.header(b"traceparent"))
+        return {"request_id": self.id.decode("latin-1")} | (
+            {"traceparent": found[0], "trace_id": found[1]} if found else {}
+        )
 
     def query(self) -> dict[str, Any]:
         """Return the query. A list may be given in several pieces; anything else, only once."""

@@ -38,6 +38,7 @@ class _Worker:
     def serve(self) -> None:
         while True:
             order, files = receive(self._connection)
+            logs.context.set(order["logged"])
             with ExitStack() as open_files:
                 try:
                     if not isinstance(body := files.pop("body"), bytes):
@@ -64,7 +65,9 @@ class _Worker:
         if files:
             self._served = {key: served for key, served in self._served.items() if key in order["kept"]}
             model = from_files(files, self._settings.threshold)
-            self._served[order["key"]] = served = Served(order["name"], order["version"], model)
+            self._served[order["key"]] = served = Served(
+                order["name"], order["version"], model, is_in_use=order["is_in_use"]
+            )
             if order["challenger"] is not None:
                 own = {
                     name.removeprefix("challenger/"): files[name] for name in files if name.startswith("challenger/")
@@ -76,7 +79,7 @@ class _Worker:
         headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in order["headers"].items()]
         call = Call({"headers": headers, "query_string": order["query"].encode("latin-1")}, empty_receive, {})
         seen = HeavyRequest(self._settings)
-        request = ScoringRequest(call, self._served[order["key"]], body, self._settings, self._metrics, False, seen.add)
+        request = ScoringRequest(call, self._served[order["key"]], body, self._settings, self._metrics, False, seen)
         _, content, headers = PROTOCOLS[order["protocol"]].respond(request)
         result: dict[str, Any] = {
             "headers": [list(map(bytes.decode, header)) for header in headers],
@@ -108,8 +111,8 @@ class _Worker:
 
                 return add_outcomes(Journal(settings), order["name"], model, table, options, settings), {}
             if fit := {"train": train, "recalibrate": recalibrate}.get(task):
-                trained, promote = fit(table, None, options, Context(settings, model, self._progress))
-                return promote, to_files(trained, with_trial=True)
+                trained, *asked = fit(table, None, options, Context(settings, model, self._progress))
+                return asked, to_files(trained, with_trial=True)
             if model is None:
                 return inspect(table, options, settings), {}
             return evaluate(model, table, None, options, settings), {}
@@ -127,8 +130,8 @@ class _Worker:
             return {"model": name, "predictions": look_up(journal, name, live, options["key"])}, {}
         if task == "performance":
             return performance(journal, name), {}
-        trained, promote = train_on_journal(journal, name, options, Context(self._settings, live, self._progress))
-        return promote, to_files(trained, with_trial=True)
+        trained, *asked = train_on_journal(journal, name, options, Context(self._settings, live, self._progress))
+        return asked, to_files(trained, with_trial=True)
 
 
 def _end_with_parent() -> None:

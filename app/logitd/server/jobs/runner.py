@@ -17,6 +17,7 @@ import orjson
 
 from logitd.errors import BusyError, LogitdError, TooLargeError
 from logitd.parallel import core_count
+from logitd.server.process import logs
 from logitd.server.refusals import RelayedError
 from logitd.settings import Settings
 
@@ -126,6 +127,7 @@ class Runner:
     async def run(self, order: Order) -> tuple[Any, dict[str, Any]]:
         """Run a task, while no other runs. Cancelling this ends the child."""
         process, connection, _ = self.started()
+        order = order._replace(facts=order.facts | {"logged": logs.context.get({})})
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, _converse, connection, order)
         except asyncio.CancelledError:

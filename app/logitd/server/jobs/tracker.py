@@ -21,6 +21,7 @@ from logitd.server.process.metrics import Metrics
 from logitd.server.refusals import ProblemDetails, problem, problem_of
 from logitd.store.history import damaged
 from logitd.store.store import Store
+from logitd.tokens import Caller
 
 Status = Literal["waiting", "running", "succeeded", "failed", "cancelled"]
 _ID = re.compile(r"[0-9a-f]{24}")
@@ -28,6 +29,7 @@ _POLL_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 2
 _SILENT_SECONDS = 10
 _KEPT_SECONDS = 7 * 86_400
+_LISTED_SECONDS, _MOST_LISTED = 86_400, 50
 _LAST_SAVE_ATTEMPTS = 60
 _log = logging.getLogger(__name__)
 
@@ -45,6 +47,12 @@ class JobRecord(TypedDict):
     version: NotRequired[int]
     report: NotRequired[Report]
     error: NotRequired[ProblemDetails]
+
+
+class JobList(TypedDict):
+    """The latest jobs."""
+
+    jobs: list[JobRecord]
 
 
 def _now() -> str:
@@ -165,32 +173,50 @@ class Jobs:
             for key in (key for key in self._blobs.keys("jobs") if key < oldest):
                 self._blobs.delete(key)
 
-    async def read(self, job_id: str) -> JobRecord:
+    async def read(self, job_id: str, caller: Caller) -> JobRecord:
         """Return any job's record. One whose heartbeat has stopped has failed."""
         key = f"jobs/{job_id}.json"
         data = await asyncio.to_thread(self._blobs.read, key) if _ID.fullmatch(job_id) else None
+        unknown = NotFoundError("There is no such job; a job's record is kept for a week.", "job_not_found")
         if data is None:
-            raise NotFoundError("There is no such job; a job's record is kept for a week.", "job_not_found")
+            raise unknown
         try:
             record: JobRecord = orjson.loads(data)
             silence = (datetime.now(UTC) - datetime.fromisoformat(record["updated"])).total_seconds()
             lost = not _is_over(record) and silence > _SILENT_SECONDS
         except (ValueError, LookupError, TypeError):
             raise damaged(key, data) from None
+        if not caller.may_use(record["model"]):
+            raise unknown
         if lost:
             detail = "The server that ran the job was killed or lost the store; check the versions, and send it again."
             record["status"], record["error"] = "failed", problem(503, detail, "job_lost")
         return record
 
-    async def cancel(self, job_id: str) -> JobRecord:
+    async def latest(self, caller: Caller) -> list[JobRecord]:
+        """Return the records of the last day's jobs, the newest first. An id begins with its time."""
+        keys, oldest = await asyncio.to_thread(self._blobs.keys, "jobs"), f"{int(time.time()) - _LISTED_SECONDS:08x}"
+        ids = sorted(
+            (own for key in keys if _ID.fullmatch(own := key[len("jobs/") : -len(".json")]) and own > oldest),
+            reverse=True,
+        )
+        found = await asyncio.gather(*(self.read(own, caller) for own in ids[:_MOST_LISTED]), return_exceptions=True)
+        records = [record for record in found if not isinstance(record, BaseException)]
+        for record in records:
+            record.pop("report", None)
+            if "error" in record:
+                record["error"].pop("report", None)
+        return sorted(records, key=lambda record: record["created"], reverse=True)
+
+    async def cancel(self, job_id: str, caller: Caller) -> JobRecord:
         """Ask a job to stop, wherever it runs, and wait a little for it to do so."""
-        record = await self.read(job_id)
+        record = await self.read(job_id, caller)
         if not _is_over(record):
             await asyncio.to_thread(self._blobs.replace, f"jobs/{job_id}.cancel", b"")
         deadline = time.monotonic() + _SILENT_SECONDS
         while not _is_over(record) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS / 2)
-            record = await self.read(job_id)
+            record = await self.read(job_id, caller)
         if record["status"] in ("succeeded", "failed"):
             raise ConflictError(f"The job has already {record['status']}.", "job_over")
         return record

@@ -3,11 +3,15 @@
 import logging
 import sys
 import traceback
+from collections.abc import Mapping
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 import orjson
 
-_FIELDS = ("request_id", "method", "route", "status", "seconds", "model", "version", "job", "code")
+_FIELDS = ("by", "method", "route", "status", "seconds", "model", "version", "job", "code")
+context: ContextVar[Mapping[str, str]] = ContextVar("logged")
+"""The ids of the request that is being worked on. Its tasks and threads inherit them."""
 
 
 class _JsonLines(logging.Formatter):
@@ -16,6 +20,7 @@ class _JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "message": record.getMessage().encode(errors="replace").decode(),
+            **(getattr(record, "request", None) or context.get({})),
             **{name: value for name in _FIELDS if (value := getattr(record, name, None)) is not None},
         }
         if record.exc_info and (error := record.exc_info[1]):
@@ -38,6 +43,6 @@ def configure() -> None:
     logging.captureWarnings(capture=True)
 
 
-def log_crash(request_id: str | None = None) -> None:
+def log_crash(request: Mapping[str, str] | None = None) -> None:
     """Log the exception that is being handled."""
-    logging.getLogger("logitd").exception("Unexpected error", extra={"request_id": request_id})
+    logging.getLogger("logitd").exception("Unexpected error", extra={"request": request})

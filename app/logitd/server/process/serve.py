@@ -52,7 +52,7 @@ def serve(settings: Settings) -> None:
 def _announce(host: str, port: int, access: Access) -> None:
     address = f"[{host}]" if ":" in host else host
     _log.info("Listening on http://%s:%d", address, port)
-    if os.environ.get("LOGITD_API_TOKEN") == "":
+    if os.environ.get("LOGITD_API_TOKEN") == "" and access.named is None:
         _log.warning("LOGITD_API_TOKEN is empty, so anyone who can reach the port may score")
     if access.why_closed:
         _log.warning("%s", access.why_closed)
@@ -89,8 +89,7 @@ class _Server(uvicorn.Server):
             proxy_headers=False,
             http=partial(ExpressProtocol, self._app.answer_at_once, settings.upload_timeout),  # type: ignore[arg-type]
             ws="none",
-            # Longer than a load balancer's usual 60 s, so that it is the balancer that closes an idle connection.
-            timeout_keep_alive=75,
+            timeout_keep_alive=settings.keep_alive,
             timeout_lame_duck=settings.drain_seconds,
             timeout_graceful_shutdown=_REQUESTS_SECONDS - settings.drain_seconds,
         )

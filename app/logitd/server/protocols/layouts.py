@@ -55,7 +55,9 @@ def _is_block(row: Any) -> bool:
 
 def named_columns(columns: Mapping[str, Any], signature: Signature) -> Records:
     """Read an object of columns."""
-    return records(_transposed(columns, signature), _in_use(signature))
+    rows = records(_transposed(columns, signature), _in_use(signature))
+    rows.beside = lambda name: [row[0] for row in _transposed(columns, Signature((name,), (), (name,)))]
+    return rows
 
 
 def _transposed(columns: Mapping[str, Any], signature: Signature) -> list[list[Any]]:

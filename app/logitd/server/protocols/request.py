@@ -3,7 +3,7 @@
 import secrets
 import time
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
@@ -41,9 +41,10 @@ class HeavyError(Exception):
 class Served(Watched):
     """A version in service."""
 
-    def __init__(self, name: str, version: int, model: Model) -> None:
+    def __init__(self, name: str, version: int, model: Model, *, is_in_use: bool = True) -> None:
+        """It `is_in_use` if it is live or the challenger, and not only looked at."""
         super().__init__(name, version, model)
-        self.label, self.usual_rules = str(version), Rules(self, None, None)
+        self.version_text, self.usual_rules = str(version), Rules(self, None, None, is_in_use)
         self.header, self.key = version_header(version), secrets.token_hex(8)
         self.most_light_rows = min(_LIGHT_CELLS // (model.schema.width + len(model.schema.categories) + 1), _LIGHT_ROWS)
         self.cuts_text = bool(model.schema.signature.bags or model.schema.dates)
@@ -62,8 +63,8 @@ class ScoringRequest:
     metrics: Metrics
     in_server: bool
     """Whether this runs on the server's event loop, where only light work may be done."""
-    observe: Callable[[Rules, Observation, int], None]
-    """Takes the rows that were scored, and the size of their body."""
+    watch: Any
+    """What takes the rows that were scored: the `Watch` in the server, and a `HeavyRequest` in a child."""
     explains: bool = False
     _batch: Batch = field(init=False)
     _held: Observation | None = None
@@ -120,21 +121,33 @@ class ScoringRequest:
 
     def score(self, batch: Batch, sources: Iterable[Source]) -> Scores:
         """Score, and count what was scored. From then on, `served` is the version that answers."""
-        self._batch, self._held = batch, None
-        scores = batch.score_all(sources, self._note, explain=self.explains)
-        if (held := self._held) is not None:
-            live, options = self.served, batch.options
-            if (
-                live.share
-                and batch.height == 1
-                and not self.explains
-                and live.is_challenged(held.keys[0] if held.keys else None)
-            ):
-                scores, held = self._by_challenger(batch, scores, held)
-            is_usual = options.strict is None and options.threshold is None
-            rules = live.usual_rules if is_usual else Rules(live, options.strict, options.threshold)
-            self.observe(rules, held, len(self.body) if self.in_server else 0)
-        self.metrics.scored(self.served.name, self.served.label, batch, scores.probabilities)
+        live, options = self.served, batch.options
+        if self.in_server and not (live.share or options.key or self.watch.wants(live)):
+            scores = batch.score_all(sources, explain=self.explains)
+            self.watch.number(
+                live, int(np.count_nonzero(~np.isnan(scores.probabilities))) if batch.errors else batch.height
+            )
+        else:
+            self._batch, self._held = batch, None
+            scores = self._observed(batch.score_all(sources, self._note, explain=self.explains))
+        self.metrics.scored(self.served.name, self.served.version_text, batch, scores.probabilities)
+        return scores
+
+    def _rules(self) -> Rules:
+        live, options = self.served, self._batch.options
+        if options.strict is None and options.threshold is None and not self.explains:
+            return live.usual_rules
+        return Rules(live, options.strict, options.threshold, live.usual_rules.is_decision and not self.explains)
+
+    def _observed(self, scores: Scores) -> Scores:
+        """Hand over the last piece. If it is a lone row that falls to the challenger, return that one's score."""
+        if (held := self._held) is None:
+            return scores
+        live, batch, rules = self.served, self._batch, self._rules()
+        may_differ = live.share and batch.height == 1 and not self.explains and self.call.version() is None
+        if may_differ and live.is_challenged(held.keys[0] if held.keys else None):
+            scores, held = self._by_challenger(batch, scores, held)
+        self.watch.add(rules, held, len(self.body) if isinstance(self.body, bytes) else 0)
         return scores
 
     def _note(self, source: Source, scored: ScoredPiece) -> None:
@@ -147,12 +160,13 @@ class ScoringRequest:
             probabilities, keys = probabilities[good], keys and list(compress(keys, good))
         if len(probabilities):
             if self._held is not None:
-                self.observe(Rules(self.served, batch.options.strict, batch.options.threshold), self._held, 0)
+                self.watch.add(self._rules(), self._held, 0)
             self._held = Observation(scored.read, probabilities, keys, self.call.id, time.time(), False)
 
     def _by_challenger(self, batch: Batch, scores: Scores, held: Observation) -> tuple[Scores, Observation]:
         """Answer with the challenger, unless it cannot score the row."""
         challenger = self.served.challenger
+        assert challenger is not None
         scored, own = rescored(challenger.model, Decoded(held.read, batch.model.inputs), batch.options.strict)
         if own.errors:
             return scores, held

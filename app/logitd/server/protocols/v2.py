@@ -49,7 +49,7 @@ def respond(request: ScoringRequest) -> Reply:
         outputs.append(write_tensor(name, values, tail if own.get("binary_data", binary) else None))
     reply_id = f"{_ID_PREFIX}-{next(_ids):x}" if request_id in (None, "") else str(request_id)
     head = encode(
-        {"model_name": served.name, "model_version": request.served.label, "id": reply_id, "outputs": outputs}
+        {"model_name": served.name, "model_version": request.served.version_text, "id": reply_id, "outputs": outputs}
     )
     if not tail:
         return Reply(200, head, [JSON, *scores.headers])

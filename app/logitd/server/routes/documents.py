@@ -86,6 +86,8 @@ class LogEntry(TypedDict):
     threshold: float | None
     live: bool
     share: NotRequired[float]
+    by: str | None
+    note: str | None
 
 
 class Versions(TypedDict):

@@ -19,6 +19,7 @@ from logitd.monitoring.observations import Watched
 from logitd.server.process.metrics import SCORES, SECONDS
 from logitd.server.process.shared import Key
 from logitd.server.service import Service
+from logitd.tokens import Caller
 
 _BY_FEATURE, _BY_VERSION = ["model", "feature"], ["model", "version"]
 _USUAL_ACTIONS, _USUAL_STATUSES = ("predict_proba", "classify"), ("200", "422", "500")
@@ -44,8 +45,8 @@ def _histogram(
 class Exposition:
     """One scrape."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, caller: Caller) -> None:
+        self._service, self._caller = service, caller
         self._live = {name: entry.live for name, entry in service.catalog.entries.items() if entry.live}
         self._totals: dict[str, dict[Key, Array]] = defaultdict(dict)
         for (kind, *labels), numbers in (entry for own in service.metrics.everyone for entry in own.arrays()):
@@ -58,7 +59,12 @@ class Exposition:
     def collect(self) -> Iterator[Metric]:
         """Give every family."""
         for part in (self._requests, self._scores, self._traffic, self._state):
-            yield from part()
+            for family in part():
+                family.samples = [own for own in family.samples if self._may_see(own.labels.get("model"))]
+                yield family
+
+    def _may_see(self, model: str | None) -> bool:
+        return model is None or self._caller.may_use(model)
 
     def _summed(self, kind: str, zeros: Any = (), part: slice = slice(None)) -> dict[Key, float]:
         return dict.fromkeys(zeros, 0.0) | {
@@ -95,7 +101,9 @@ class Exposition:
         yield _histogram("request_duration_seconds", "Time to answer.", ["route", "method", "model"], SECONDS, by_route)
 
     def _scores(self) -> Iterator[Metric]:
-        versions = [(name, own.label) for name, live in self._live.items() for own in (live, live.challenger) if own]
+        versions = [
+            (name, own.version_text) for name, live in self._live.items() for own in (live, live.challenger) if own
+        ]
         scores = dict.fromkeys(versions, np.zeros(len(SCORES) + 3)) | self._totals["scores"]
         yield _histogram("score", "The probabilities that were given.", _BY_VERSION, SCORES, scores)
         yield _family(Counter, "rows", "Rows scored.", _BY_VERSION, self._summed("scores", versions, slice(-2)))
@@ -172,5 +180,7 @@ class Exposition:
             {name: own.model.threshold for name, own in live.items()},
         )
         yield _family(Gauge, "model_damaged", "A record cannot be read.", ["model"], damaged)
+        is_whole = (named := self._service.access.named) is None or named.fault is None
+        yield _family(Gauge, "tokens_file_up", "Whether any tokens file can be read.", [], {(): is_whole})
         is_up = catalog.store_up and not self._service.store.log.has_vanished
         yield _family(Gauge, "store_up", "Whether the store answers.", [], {(): is_up})

@@ -31,10 +31,12 @@ async def server_version() -> str:
 
 
 @_v1_guarded.get("/v1/models")
-async def live_models(service: ServiceDep) -> Response:
+async def live_models(service: ServiceDep, call: CallDep) -> Response:
     """The models that are live."""
     entries = await service.catalog.up_to_date()
-    return json_response({"models": sorted(name for name, entry in entries.items() if entry.live)})
+    return json_response(
+        {"models": sorted(name for name, entry in entries.items() if entry.live and call.caller.may_use(name))}
+    )
 
 
 @add_at(_v1, "GET", versioned("v1"))

@@ -38,7 +38,11 @@ async def traffic(service: ServiceDep, name: Name, options: Annotated[VersionOpt
 async def _from_journal(service: Service, call: Call, task: str) -> Response:
     live = await service.served(call, None)
     await service.watch.flush(everyones=task == "outcomes")
-    return json_response((await examine(service, call, task, live.model))[0])
+    found = (await examine(service, call, task, live.model))[0]
+    if found.get("predictions") == [] and service.settings.workers > 1:  # another worker may have just scored the key
+        await service.watch.flush(everyones=True)
+        found = (await examine(service, call, task, live.model))[0]
+    return json_response(found)
 
 
 @routes.get("/models/{name}/predictions", response_model=KeyPredictions)

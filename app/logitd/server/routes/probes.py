@@ -6,7 +6,7 @@ from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
 from logitd.server.routes.documents import Health
-from logitd.server.routes.routing import ServiceDep, json_response, router
+from logitd.server.routes.routing import CallDep, ServiceDep, json_response, router
 
 routes, for_callers = router("monitoring", "open"), router("monitoring", "score")
 
@@ -25,12 +25,12 @@ async def ready(service: ServiceDep) -> Response:
 
 
 @for_callers.get("/metrics", response_class=PlainTextResponse)
-async def metrics(service: ServiceDep) -> Response:
+async def metrics(service: ServiceDep, call: CallDep) -> Response:
     """Prometheus metrics."""
     from logitd.server.routes.exposition import Exposition
 
     if service.catalog.ready:
         await service.catalog.up_to_date()
     await service.watch.drain()
-    text = await asyncio.to_thread(lambda: Exposition(service).text())
+    text = await asyncio.to_thread(lambda: Exposition(service, call.caller).text())
     return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -2,25 +2,35 @@
 
 import asyncio
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Body, Query, Response
+from fastapi import Body, Query, Request, Response
 
 from logitd.errors import InvalidInputError
 from logitd.exchange.document import ModelFile
 from logitd.exchange.export import MEDIA_TYPES, export
 from logitd.model.report import Report, describe_features
-from logitd.options import DeleteOptions, ExportOptions, ReleaseOptions, RollbackOptions, VersionOptions
+from logitd.options import DeleteOptions, ExportOptions, NoteOptions, ReleaseOptions, RollbackOptions, VersionOptions
 from logitd.server.catalog import Entry
 from logitd.server.http.messages import Reply, version_header
 from logitd.server.protocols.request import Served
-from logitd.server.routes import documents
-from logitd.server.routes.routing import Name, NoOptions, ServiceDep, Version, json_response, response_of, router
+from logitd.server.routes import documents, openapi
+from logitd.server.routes.routing import (
+    CallDep,
+    Name,
+    NoOptions,
+    ServiceDep,
+    Version,
+    json_response,
+    response_of,
+    router,
+)
 from logitd.server.service import Service
 from logitd.store.history import History
 from logitd.store.store import LiveRelease, require_model
 
 for_callers, routes = router("models", "score"), router("releases", "admin")
+_LOGGED = {"kind", "time", "version", "threshold", "live", "share"}
 _Which = Annotated[VersionOptions, Query()]
 
 
@@ -43,11 +53,11 @@ def _summary(service: Service, name: str, entry: Entry | None, served: Served | 
 
 
 @for_callers.get("/models", response_model=documents.ModelList)
-async def models(service: ServiceDep) -> Response:
+async def models(service: ServiceDep, call: CallDep) -> Response:
     """Every model."""
     entries = await service.catalog.up_to_date()
     names = sorted({*service.catalog.faults, *(name for name, entry in entries.items() if entry.history.versions)})
-    found = [(name, entries.get(name)) for name in names]
+    found = [(name, entries.get(name)) for name in names if call.caller.may_use(name)]
     return json_response(
         {"models": [_summary(service, name, entry, entry.live if entry else None) for name, entry in found]}
     )
@@ -63,6 +73,20 @@ async def model(service: ServiceDep, name: Name, options: _Which) -> Response:
     return json_response(_summary(service, name, entry, served), headers=[served.header])
 
 
+@for_callers.get("/models/{name}/schema", response_model=dict[str, Any])
+async def row_schema(service: ServiceDep, name: Name, options: _Which) -> Response:
+    """The JSON Schema of one of the model's rows."""
+    served = await service.catalog.find(name, options.version)
+    return json_response(openapi.row_schema(served.model), headers=[served.header])
+
+
+@for_callers.get("/models/{name}/openapi.json", response_model=dict[str, Any])
+async def model_openapi(service: ServiceDep, request: Request, name: Name, options: _Which) -> Response:
+    """An OpenAPI document of the model's scoring routes, with its own rows and labels."""
+    served = await service.catalog.find(name, options.version)
+    return json_response(await asyncio.to_thread(lambda: openapi.of_model(request.app.openapi(), served)))
+
+
 @routes.get("/models/{name}/report", response_model=Report)
 async def report(service: ServiceDep, name: Name, options: _Which) -> Response:
     """A version's report."""
@@ -73,7 +97,6 @@ async def report(service: ServiceDep, name: Name, options: _Which) -> Response:
 @routes.get(
     "/models/{name}/export",
     response_model=ModelFile,
-    responses={200: {"content": {"application/octet-stream": {}, "text/plain": {}, "text/csv": {}}}},
 )
 async def export_model(service: ServiceDep, name: Name, options: Annotated[ExportOptions, Query()]) -> Response:
     """The model as JSON, ONNX or SQL, or a scorecard's table as CSV."""
@@ -102,9 +125,7 @@ def _live_release(service: Service, name: str, history: History) -> Response:
 async def versions(service: ServiceDep, name: Name, _: NoOptions) -> Response:
     """The versions, and the log of changes."""
     history = await _history(service, name)
-    log = [
-        event.model_dump(include={"kind", "time", "version", "threshold", "live", "share"}) for event in history.events
-    ]
+    log = [event.model_dump(include=_LOGGED) | {"by": event.by, "note": event.note} for event in history.events]
     return json_response({"model": name, "versions": service.store.versions(history), "events": log})
 
 
@@ -117,32 +138,38 @@ async def live_release(service: ServiceDep, name: Name, _: NoOptions) -> Respons
 @routes.put("/models/{name}/release", response_model=LiveRelease)
 async def release(
     service: ServiceDep,
+    call: CallDep,
     name: Name,
     wanted: Annotated[ReleaseOptions, Body(openapi_examples=documents.RELEASE_EXAMPLES)],
 ) -> Response:
     """Set the live version, the threshold or both; or a challenger."""
-    change = partial(service.store.change_release, name, wanted)
+    change = partial(service.store_for(call, wanted.note).change_release, name, wanted)
     return _live_release(service, name, await service.change(name, change))
 
 
 @routes.post("/models/{name}/rollback", response_model=LiveRelease)
-async def roll_back(service: ServiceDep, name: Name, options: RollbackOptions | None = None) -> Response:
+async def roll_back(service: ServiceDep, call: CallDep, name: Name, options: RollbackOptions | None = None) -> Response:
     """Go back one release."""
-    change = partial(service.store.roll_back, name, options.expected_release if options else None)
+    options = options or RollbackOptions()
+    change = partial(service.store_for(call, options.note).roll_back, name, options.expected_release)
     return _live_release(service, name, await service.change(name, change))
 
 
 @routes.delete("/models/{name}/versions/{version}", status_code=204)
-async def delete_version(service: ServiceDep, name: Name, version: Version, _: NoOptions) -> None:
+async def delete_version(
+    service: ServiceDep, call: CallDep, name: Name, version: Version, options: Annotated[NoteOptions, Query()]
+) -> None:
     """Delete a version that is not live."""
-    await service.change(name, partial(service.store.delete, name, version))
+    await service.change(name, partial(service.store_for(call, options.note).delete, name, version))
 
 
 @routes.delete("/models/{name}", status_code=204)
-async def delete_model(service: ServiceDep, name: Name, options: Annotated[DeleteOptions, Query()]) -> None:
+async def delete_model(
+    service: ServiceDep, call: CallDep, name: Name, options: Annotated[DeleteOptions, Query()]
+) -> None:
     """Delete a model with all its versions."""
     if options.confirm != name:
         raise InvalidInputError(
             "This deletes every version; confirm it with confirm=<the model's name>.", "unconfirmed"
         )
-    await service.change(name, partial(service.store.delete, name))
+    await service.change(name, partial(service.store_for(call, options.note).delete, name))

@@ -16,6 +16,7 @@ from starlette.types import Message
 from logitd.errors import Limit
 from logitd.options import Options, refusal
 from logitd.server.http.messages import Call, Headers, Reply, bytes_of, encode, json_reply
+from logitd.server.process import logs
 from logitd.server.refusals import ProblemDetails, kserve_reply, mlflow_reply, problem_of, problem_reply
 from logitd.server.service import Service
 from logitd.settings import MODEL_NAME_PATTERN
@@ -30,17 +31,21 @@ _FILE = {"type": "string", "format": "binary"}
 _TEXT = {"type": "string"}
 _TABLES = {
     "application/octet-stream": {"schema": _FILE},
-    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}},
+    "multipart/form-data": {"schema": {"$ref": "#/components/schemas/Upload"}},
 }
 TAKES_TABLES = {"requestBody": {"required": True, "content": _TABLES}}
 """What OpenAPI says of a route beside its JSON body."""
 _ERRORS: dict[Refuse, dict[str, Any]] = {
     problem_reply: {"application/problem+json": {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}},
-    kserve_reply: {"application/json": {"schema": {"type": "object", "properties": {"error": _TEXT}}}},
-    mlflow_reply: {
-        "application/json": {"schema": {"type": "object", "properties": {"error_code": _TEXT, "message": _TEXT}}}
-    },
+    kserve_reply: {"application/json": {"schema": {"$ref": "#/components/schemas/ProtocolError"}}},
+    mlflow_reply: {"application/json": {"schema": {"$ref": "#/components/schemas/MlflowError"}}},
 }
+SCHEMAS = {
+    "Upload": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]},
+    "ProtocolError": {"type": "object", "properties": {"error": _TEXT}},
+    "MlflowError": {"type": "object", "properties": {"error_code": _TEXT, "message": _TEXT}},
+}
+"""Those that no Python class describes."""
 _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 
 
@@ -115,9 +120,10 @@ def router(
             async def guarded(request: Request) -> Response:
                 service, started, method = await _service(request), time.perf_counter(), request.method
                 request.state.call = call = Call(request.scope, request.receive, request.path_params)
+                logs.context.set(call.log_fields())
                 try:
                     if access != "open":
-                        getattr(service.access, access)(call)
+                        getattr(service.access, access)(call, service.subject(self.path, call))
                     response = await handle(await _with_options(service, call, takes_options=takes_options))
                     reply = Reply(response.status_code, b"", response.raw_headers)
                     service.recorded(

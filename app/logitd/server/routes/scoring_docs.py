@@ -147,14 +147,21 @@ _ABOUT: dict[str, tuple[str, str, Any, Any]] = {
 }
 
 
+_OPERATIONS = {"mlflow": "invocations", "v1": "v1_predict", "v2": "v2_infer"}
+
+
 def scoring_routers(templates: Mapping[str, str]) -> Iterator[APIRouter]:
     """Describe each path by its protocol."""
     for path, protocol in templates.items():
         tag, summary, handler, reply = _ABOUT[protocol]
         routes, takes_tables = router(tag, "score", PROTOCOLS[protocol].refuse), protocol not in ("v1", "v2")
-        media: Any = {
-            200: {"content": {name: {} for name in (TABLE_MEDIA if takes_tables else ["application/octet-stream"])}}
+        # Generators would give a reply the type of any medium that is listed, so the others are only described.
+        others = f"JSON, or as Accept asks: {', '.join(TABLE_MEDIA)}" if takes_tables else "JSON, or binary tensors"
+        about = {
+            "name": _OPERATIONS.get(protocol, protocol),
+            "summary": summary,
+            "response_model": reply,
+            "response_description": others,
         }
-        about = {"name": protocol, "summary": summary, "response_model": reply, "responses": media}
         add_at(routes, "POST", (path,), openapi_extra=TAKES_TABLES if takes_tables else None, **about)(handler)
         yield routes

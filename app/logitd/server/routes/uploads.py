@@ -18,13 +18,22 @@ from logitd.options import EvaluateOptions, RecalibrateOptions, TrainOptions, Up
 from logitd.server.http import bodies
 from logitd.server.http.messages import IN_MEMORY_BYTES, Call, bytes_of, version_header
 from logitd.server.jobs.runner import Order
-from logitd.server.jobs.tracker import Job, JobRecord
+from logitd.server.jobs.tracker import Job, JobList, JobRecord
 from logitd.server.refusals import RelayedError
 from logitd.server.routes import documents
-from logitd.server.routes.routing import TAKES_TABLES, CallDep, Name, ServiceDep, add_at, json_response, router
+from logitd.server.routes.routing import (
+    TAKES_TABLES,
+    CallDep,
+    Name,
+    NoOptions,
+    ServiceDep,
+    add_at,
+    json_response,
+    router,
+)
 from logitd.server.scoring import at_root_and_by_name
 from logitd.server.service import Service
-from logitd.store.store import check_name
+from logitd.store.store import Store, check_name
 from logitd.training.inspection import Inspection
 
 routes = router("training", "admin", uploads=True)
@@ -48,7 +57,13 @@ async def _order(task: str, name: str, call: Call, body: bodies.Body, model: Mod
 async def examine(service: Service, call: Call, task: str, model: Model | None = None) -> tuple[Any, dict[str, Any]]:
     """Receive a call's body, and return what a task that stores nothing makes of it."""
     limit = service.score_limit if task == "import" else service.train_limit
-    with service.evaluator.place(), await service.bodies.receive(call, limit, is_upload=True) as body:
+    with service.evaluator.place(), ExitStack() as stack:
+        has_body = call.scope["method"] != "GET"
+        body = (
+            stack.enter_context(await service.bodies.receive(call, limit, is_upload=True))
+            if has_body
+            else bodies.Body(service.bodies)
+        )
         order = await _order(task, service.name(call), call, body, model)
         async with service.evaluator.turn:
             return await service.evaluator.run(order)
@@ -112,7 +127,10 @@ async def _as_job(service: Service, call: Call, task_name: str, before: Callable
     task.add_done_callback(lambda _: held.close())
     record = job.record
     if detached:
-        headers = [(b"location", f"/jobs/{record['id']}".encode()), (b"preference-applied", b"respond-async")]
+        headers = [
+            (b"location", f"{service.settings.prefix}/jobs/{record['id']}".encode()),
+            (b"preference-applied", b"respond-async"),
+        ]
         return json_response(record, 202, headers)
     await asyncio.shield(task)
     if "error" in record:
@@ -127,28 +145,32 @@ async def _fit_and_store(
     async with service.trainer.turn:
         job.set_status("running")
         order = await _order(task, name, call, body, await asyncio.to_thread(before))
-        promote, made = await service.trainer.run(order._replace(progress=job.progress))
+        (promote, note), made = await service.trainer.run(order._replace(progress=job.progress))
         job.storing = True
         job.progress("storing", 0.95)
-        return await _store(service, name, made, promote)
+        return await _store(service, service.store_for(call, note), name, made, promote)
 
 
-async def _store(service: Service, name: str, files: dict[str, bytes], promote: bool | None) -> Report:
-    return await service.change(
-        name, lambda: service.store.add(name, from_files(files, service.settings.threshold), promote)
-    )
+async def _store(service: Service, store: Store, name: str, files: dict[str, bytes], promote: bool | None) -> Report:
+    return await service.change(name, lambda: store.add(name, from_files(files, service.settings.threshold), promote))
+
+
+@routes.get("/jobs", response_model=JobList)
+async def jobs(service: ServiceDep, call: CallDep, _: NoOptions) -> Response:
+    """The latest jobs, without their reports."""
+    return json_response({"jobs": await service.jobs.latest(call.caller)})
 
 
 @routes.get("/jobs/{id}", response_model=JobRecord)
-async def job(service: ServiceDep, id: str) -> Response:
+async def job(service: ServiceDep, call: CallDep, id: str) -> Response:
     """A job's progress or result."""
-    return json_response(await service.jobs.read(id))
+    return json_response(await service.jobs.read(id, call.caller))
 
 
 @routes.delete("/jobs/{id}", response_model=JobRecord)
-async def cancel(service: ServiceDep, id: str) -> Response:
+async def cancel(service: ServiceDep, call: CallDep, id: str) -> Response:
     """Cancel a job."""
-    return json_response(await service.jobs.cancel(id))
+    return json_response(await service.jobs.cancel(id, call.caller))
 
 
 @add_at(routes, "POST", at_root_and_by_name("evaluate"), response_model=Evaluation, openapi_extra=TAKES_TABLES)
@@ -174,11 +196,12 @@ async def upload(
     service: ServiceDep, call: CallDep, name: Name, options: Annotated[UploadOptions, Query()], model: _ModelBody = None
 ) -> Response:
     """Add a model file or a bare θ as a new version."""
-    live = await asyncio.to_thread(service.store.predecessor, name)
+    store = service.store_for(call, options.note)
+    live = await asyncio.to_thread(store.predecessor, name)
     if int(call.header(b"content-length") or IN_MEMORY_BYTES) < IN_MEMORY_BYTES:  # not worth a child's start
         with await service.bodies.receive(call, service.score_limit) as body:
             new = await asyncio.to_thread(from_json, bytes_of(body.content), live, service.settings)
-        report = await service.change(name, lambda: service.store.add(name, new, options.promote))
+        report = await service.change(name, lambda: store.add(name, new, options.promote))
     else:
-        report = await _store(service, name, (await examine(service, call, "import", live))[1], options.promote)
+        report = await _store(service, store, name, (await examine(service, call, "import", live))[1], options.promote)
     return json_response(report, 201, [version_header(report["version"])])

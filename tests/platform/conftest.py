@@ -1,0 +1,5 @@
+"""A browser."""
+
+from tests.support.browser import browser, page, refusals
+
+__all__ = ["browser", "page", "refusals"]
