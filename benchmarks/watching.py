@@ -1,5 +1,6 @@
-"""What watching costs scoring, and how fast a journal of ten million rows answers."""
+"""What watching and tokens cost scoring, and how fast a journal of ten million rows answers."""
 
+import hashlib
 import shutil
 import sys
 import time
@@ -18,12 +19,12 @@ import pyarrow.compute as pc
 import logitd
 from benchmarks.data import column_names, correlated
 from benchmarks.harness import OURS, Ceiling, Comparison, Lead, Run, in_turns, require_close, timed
-from benchmarks.load import requests_per_second, two_cores
+from benchmarks.load import JSON, requests_per_second, two_cores
 from benchmarks.servers import logitd_command, pinned, resident_mb, running, serving
 from logitd.monitoring.journal import Journal, day_of, to_parquet
 from logitd.settings import Settings
 
-_UNWATCHED = "With the buffer taken out"
+_UNWATCHED, _OPEN = "With the buffer taken out", "Open to all"
 _WITHOUT_BUFFER = """
 from logitd.cli import main
 from logitd.server.protocols.request import ScoringRequest
@@ -48,6 +49,7 @@ def compare(run: Run) -> Iterator[Comparison]:
             for promote in (True, False):
                 logitd.save(logitd.train(features, outcomes), "m", folder / store, promote=promote)
         yield from _scoring(folder, dict(zip(column_names(20), features[0].tolist(), strict=True)), run)
+        yield _with_tokens(folder, run)
         yield from _reading(folder, 10 * _ROWS_IN_A_FILE if run.quick else 10_000_000, run)
 
 
@@ -88,6 +90,29 @@ def _scoring(folder: Path, row: dict[str, float], run: Run) -> Iterator[Comparis
             checked,
             [Lead(share)],
         )
+
+
+def _with_tokens(folder: Path, run: Run) -> Comparison:
+    """Each of a hundred teams has a token for the one model."""
+    (core, other), tokens = two_cores(), folder / "tokens.toml"
+    entry = '[team-{}]\nsha256 = "{}"\nrole = "score"\nmodels = ["m"]\n'
+    tokens.write_text("".join(entry.format(i, hashlib.sha256(b"token-%d" % i).hexdigest()) for i in range(100)))
+    command, headers = pinned(logitd_command(folder / "plain"), core), JSON | {"Authorization": "Bearer token-99"}
+    with serving(command, {"LOGITD_TOKENS_FILE": str(tokens)}) as checking, serving(command) as open_to_all:
+        load = partial(requests_per_second, body=folder / "body.json", seconds=run.load_seconds, core=other)
+        path = "/models/m/predict_proba"
+        require_close(
+            "The status with a wrong token",
+            checking.post(path, headers={"Authorization": "Bearer x"}).status_code,
+            401,
+            0,
+        )
+        measures = {
+            name: partial(load, server.base_url.join(path), headers=headers)
+            for name, server in ((OURS, checking), (_OPEN, open_to_all))
+        }
+        samples = in_turns(measures, 2 * run.rounds - 1)
+    return Comparison("One row, with named tokens", "requests/s", samples, "a wrong token is refused.", [Lead(0.97)])
 
 
 def _fill(journal: Journal, rows: int, seed: int) -> None:
