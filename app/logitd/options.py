@@ -256,9 +256,14 @@ class ScoreOptions(BatchOptions, VersionOptions):
     """The options of scoring."""
 
     keep: Names = []
-    """Columns to echo."""
+    """Columns to echo, or * for all."""
     key: str | None = None
     """The column that identifies a row in the journal."""
+
+    @property
+    def keeps_all(self) -> bool:
+        """Whether every column is echoed."""
+        return self.keep == ["*"]
 
 
 class ProtocolOptions(DecisionOptions):
@@ -270,6 +275,13 @@ class ProtocolOptions(DecisionOptions):
     """What a LIBSVM file calls its first column: 0 or 1."""
     key: str | None = None
     """The column that identifies a row in the journal."""
+
+
+class ReportOptions(VersionOptions):
+    """The options of reading a report."""
+
+    format: Literal["json", "html"] = "json"
+    """json, or html for a page that opens without a server."""
 
 
 class ExportOptions(VersionOptions):

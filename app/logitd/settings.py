@@ -19,6 +19,10 @@ _ALWAYS_AFFORDABLE = 2**26
 _ORIGIN = r"\s*[a-zA-Z][a-zA-Z-]*://[^\s/,*]+/?\s*"
 
 
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 class Settings(BaseSettings):
     """Everything that an operator can set."""
 
@@ -96,7 +100,12 @@ class Settings(BaseSettings):
     @property
     def origins(self) -> list[str]:
         """LOGITD_CORS_ORIGINS, as browsers spell them."""
-        return [origin.removesuffix("/").lower() for origin in self.cors_origins.replace(",", " ").split()]
+        return [origin.removesuffix("/").lower() for origin in _words(self.cors_origins)]
+
+    @property
+    def required(self) -> list[str]:
+        """LOGITD_REQUIRED_MODELS."""
+        return _words(self.required_models)
 
     @property
     def score_memory(self) -> int:

@@ -77,12 +77,14 @@ def digest_of(token: bytes) -> str:
     return hashlib.sha256(token).hexdigest()
 
 
-def new_entry(name: str, role: str, models: list[str]) -> tuple[str, str]:
-    """Make a token, and its entry for the tokens file."""
+def new_entry(name: str, role: str, models: list[str] | None) -> tuple[str, str]:
+    """Make a token, and its entry for the tokens file. The role comes last, so an entry cut short opens nothing."""
+    if models == []:
+        raise InvalidInputError("The list of models is empty; name some, or leave --models out for all.")
     token = secrets.token_hex(24)
     heading = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
-    entry = f'[{heading}]\nsha256 = "{digest_of(token.encode())}"\nrole = {json.dumps(role)}\n'
-    entry += f"models = {json.dumps(models)}\n" * bool(models)
+    entry = f'[{heading}]\nsha256 = "{digest_of(token.encode())}"\n'
+    entry += f"models = {json.dumps(models)}\n" * bool(models) + f"role = {json.dumps(role)}\n"
     parse_tokens(entry.encode())
     return token, entry
 
@@ -101,6 +103,8 @@ def parse_tokens(content: bytes) -> dict[str, Caller]:
         raise InvalidInputError(f"The tokens are not valid TOML{f' at {place[0]}' if place else ''}.") from None
     callers: dict[str, Caller] = {}
     for name, entry in entries.items():
+        if name in ("admin", "api"):
+            raise InvalidInputError(f"The name {name} stands for the server's own token; give this one another.")
         caller = Caller(name, entry.role == "admin", None if entry.models is None else frozenset(entry.models))
         for digest in [entry.sha256] if isinstance(entry.sha256, str) else entry.sha256:
             if callers.setdefault(digest.lower(), caller) != caller:

@@ -10,47 +10,14 @@ import pytest
 from playwright.sync_api import expect
 
 import logitd
+from tests.support.console import button, chart, choose, confirm, figure, labelled, link, visit
 from tests.support.data import draw, features, loans
 from tests.support.http import Endpoint, ok, to_csv
+from tests.support.operating import QUICK_STOP
 from tests.support.server import PATIENCE, TOKEN, Server, environment, run_logitd
 
 MARKUP = "<img src=x onerror=alert(1)>"
 QUOTED = """O'Hare "$HOME" `id` \\"""
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
-
-
-def labelled(page, name):
-    return page.get_by_label(name, exact=True)
-
-
-def figure(page, name):
-    return page.locator(f"dt:text-is('{name}') + dd")
-
-
-def chart(page, name):
-    return page.get_by_role("img", name=name, exact=True)
-
-
-def visit(page, server, route):
-    if server.headers:
-        page.goto(f"{server.url}/ui#token={TOKEN}")
-        page.wait_for_url("**/ui#/")
-    page.goto(f"{server.url}/ui#{route}")
-
-
-def choose(page, content, name="table.csv"):
-    page.get_by_label("choose a file").set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
-
-
-def confirm(page, action):
-    button(page.get_by_role("dialog"), action).click()
 
 
 def tab_to(page, target):
@@ -95,7 +62,7 @@ def test_from_an_empty_store_to_a_rollback_by_keyboard(page, tmp_path, column, l
         expect(chart(page, "Odds ratios")).to_contain_text(f"{column}[{level}]")
         validation = ok(model.get("report"))["validation"]
         expect(figure(page, "AUC")).to_contain_text(f"{validation['auc']:.3f}")
-        expect(page.locator(".chart .plot-container")).to_have_count(8)
+        expect(page.locator(".chart .plot-container")).to_have_count(13)
         assert page.locator("main img").count() == 0
 
         enter(page, link(page, "Threshold"))
@@ -107,6 +74,7 @@ def test_from_an_empty_store_to_a_rollback_by_keyboard(page, tmp_path, column, l
         assert caught > validation["confusion"]["true_positive"]
         expect(page.locator("td", has_text="caught")).to_have_text(f"{caught}caught")
         enter(page, button(page, "Make it live"))
+        enter(page, button(page.get_by_role("dialog"), "Make it live"))
         expect(page.get_by_role("status")).to_have_text("Version 1 is live, with the threshold 0.3.")
         assert ok(model.get())["threshold"] == 0.3
 
@@ -129,34 +97,43 @@ def test_from_an_empty_store_to_a_rollback_by_keyboard(page, tmp_path, column, l
         assert ok(model.get())["threshold"] == 0.5
 
 
-def test_it_asks_for_each_token_when_it_needs_it(page, refusals, shipped_store):
+def test_tokens_are_checked_before_they_are_kept(page, refusals, shipped_store):
     refusals.add(401)
     tokens = {"LOGITD_API_TOKEN": "caller-secret", "LOGITD_ADMIN_TOKEN": "admin-secret"}
 
-    def answer(request, token):
-        expect(page.get_by_role("dialog")).to_contain_text(request)
+    def answer(token):
         labelled(page, "Token").fill(token)
         confirm(page, "Continue")
 
-    with Server(shipped_store, env=tokens) as server:
+    with Server(shipped_store, env=tokens | QUICK_STOP) as server:
         visit(page, server, "/")
-        answer("Enter the server's LOGITD_API_TOKEN", "wrong")
-        answer("does not allow this. Enter the server's LOGITD_API_TOKEN", "caller-secret")
-        expect(page.get_by_role("dialog")).to_contain_text("LOGITD_ADMIN_TOKEN")
         confirm(page, "Cancel")
+        button(page, "Enter a token").click()
+        answer("caller-secret")
         link(page, "default").click()
-        answer("LOGITD_ADMIN_TOKEN", "admin-secret")
-        link(page, "Try").click()
-        page.reload()
         assert run_copied_line(page, TOKEN="caller-secret")["label"] == "benign"
+        link(page, "Report").click()
+        expect(page.get_by_role("alert")).to_contain_text("Your token is for scoring")
+        button(page, "Enter a token").click()
+        answer("typo")
+        expect(page.get_by_role("dialog")).to_contain_text("does not know this token")
+        confirm(page, "Cancel")
+        page.reload()
+        expect(page.get_by_role("alert")).to_contain_text("Your token is for scoring")
+        button(page, "Enter a token").click()
+        answer("admin-secret")
+        expect(figure(page, "AUC")).to_be_visible()
         assert "secret" not in page.content()
+        button(page, "Sign out").click()
+        expect(labelled(page, "Token")).to_be_visible()
+        assert page.evaluate("sessionStorage.length") == 0
 
 
 def test_the_copied_line_runs_in_a_shell(page, server, endpoint):
     endpoint.train(renamed("it's", QUOTED))
     visit(page, server, f"{endpoint.path}/try")
     labelled(page, "it's").select_option(QUOTED)
-    with page.expect_request("**/explain") as sent:
+    with page.expect_request("**/explain?*") as sent:
         button(page, "Score").click()
     expect(page.locator("pre")).to_contain_text("Hare")
     assert sent.value.post_data_json["features"]["it's"] == QUOTED
@@ -174,7 +151,7 @@ def test_the_report_opens_from_a_file(page, server, endpoint, tmp_path):
     expect(figure(page, "AUC")).to_contain_text(f"{report['validation']['auc']:.3f}")
     expect(chart(page, "Decision boundary")).to_contain_text("income")
     expect(chart(page, "Odds ratios")).to_contain_text(name)
-    expect(page.locator(".chart .plot-container")).to_have_count(9)
+    expect(page.locator(".chart .plot-container")).to_have_count(12)
     assert page.locator("img").count() == 0
 
 
@@ -190,7 +167,7 @@ def test_the_offline_report_has_what_a_reviewer_needs(page, tmp_path):
     expect(labelled(page, "Segments of region")).to_contain_text(
         f"{model.report['validation']['segments'][0]['auc']:.3f}"
     )
-    for title in ("Effects", "Marginal effects"):
+    for title in ("Contrasts", "Marginal effects"):
         expect(labelled(page, title)).to_contain_text("income")
     expect(chart(page, "Decision curve")).to_contain_text("Act on all")
 
@@ -233,13 +210,18 @@ def test_a_held_version_can_be_read_and_promoted(page, server, endpoint):
     expect(labelled(page, "Positive class")).to_have_value("no")
     button(page, "Train").click()
     expect(page.get_by_role("status")).to_contain_text("lack 'age'")
+    expect(page.get_by_role("status")).not_to_contain_text("promote=true")
     link(page, "See its report").click()
+    button(page, "Dismiss").click()
     expect(page.get_by_text("Version 2, not live")).to_be_visible()
     link(page, "Versions").click()
+    expect(labelled(page, "Versions")).to_contain_text("Held")
+    expect(page.get_by_role("status")).to_contain_text("lack 'age'")
     button(page, "Promote version 2").click()
+    expect(page.get_by_role("dialog")).to_contain_text("lack 'age'")
     assert ok(endpoint.get())["version"] == 1
     confirm(page, "Promote")
-    expect(page.get_by_role("status")).to_contain_text("Version 2 is live")
+    expect(page.get_by_text("Version 2 is live")).to_be_visible()
     assert ok(endpoint.get())["version"] == 2
 
 
@@ -250,6 +232,7 @@ def test_a_bare_theta_has_every_page(page, server, endpoint):
     link(page, "Threshold").click()
     labelled(page, "Threshold").fill("0.125")
     button(page, "Make it live").click()
+    confirm(page, "Make it live")
     expect(page.get_by_role("status")).to_contain_text("threshold 0.125")
     link(page, "Try").click()
     labelled(page, "age").fill("25")
@@ -268,6 +251,7 @@ def test_the_slider_follows_the_scores_of_a_rare_event(page, server, endpoint):
     recall = figure(page, "Recall").inner_text().split("%")[0]
     assert 50 < float(recall) < 90
     button(page, "Make it live").click()
+    confirm(page, "Make it live")
     expect(page.get_by_role("status")).to_be_visible()
     link(page, "Report").click()
     expect(figure(page, "Recall")).to_contain_text(f"{recall}%at 0.00")

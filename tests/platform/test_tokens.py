@@ -69,6 +69,29 @@ def test_roles(teams):
     problem(client.post("/models/risk/classify", json={"features": [1]}, headers={"Authorization": ""}), 401)
 
 
+def test_a_model_of_another_team_cannot_be_probed(teams):
+    for path in ("/v1/models/default", "/v2/models/default/ready", "/v2/models/none/ready"):
+        assert teams.client.get(path, headers=teams.tokens["admin"]).status_code == 403
+    assert ok(teams.client.get("/whoami", headers=teams.tokens["score"])) == {"name": "risk app", "role": "score"}
+
+
+def test_an_idle_server_keeps_a_revocation_when_the_file_goes(tmp_path):
+    token, entry = new_entry("app", "score", None)
+    (file := tmp_path / "tokens.toml").write_text(entry)
+    with Server(tmp_path / "store", env={"LOGITD_TOKENS_FILE": file, **QUICK_STOP}) as server:
+        ok(server.client.get("/models", headers=bearer(token)))
+        file.write_text("")
+        time.sleep(2)
+        file.unlink()
+        problem(server.client.get("/models", headers=bearer(token)), 401)
+
+
+@pytest.mark.parametrize("flags", [("--new", "team", "--models", ""), ("--new", "admin")])
+def test_a_token_that_would_mislead_is_not_made(flags):
+    done = run_logitd("token", *flags)
+    assert (done.returncode, done.stdout) == (1, "")
+
+
 def test_every_event_says_who_and_why(teams):
     client, team = teams.client, teams.tokens["admin"]
     ok(client.post("/models/risk/versions?note=new%20slope", json=theta(2), headers=team), 201)
@@ -87,7 +110,7 @@ def test_every_event_says_who_and_why(teams):
 
 
 def test_a_token_is_rotated_under_load_and_a_broken_file_opens_nothing(tmp_path):
-    (old, first), (new, second) = new_entry("app", "score", []), new_entry("app", "score", [])
+    (old, first), (new, second) = new_entry("app", "score", None), new_entry("app", "score", None)
     (file := tmp_path / "tokens.toml").write_text(first)
     with Server(tmp_path / "store", "--workers", 2, env={"LOGITD_TOKENS_FILE": file, **QUICK_STOP}) as server:
         server.client.headers.update(ADMIN)

@@ -1,6 +1,7 @@
 """A headless browser whose pages must stay free of errors, dialogs and outside requests."""
 
 import os
+import re
 import shutil
 from urllib.parse import urlsplit
 
@@ -35,7 +36,7 @@ def browser():
 
 @pytest.fixture
 def refusals():
-    """The statuses that a test provokes. The browser logs each as an error."""
+    """The statuses and network errors that a test provokes. The browser logs each as an error."""
     return set()
 
 
@@ -44,7 +45,9 @@ def page(browser, refusals):
     faults = []
 
     def on_message(message):
-        provoked = any(f"responded with a status of {status}" in message.text for status in refusals)
+        provoked = any(
+            re.search(f"Failed to load resource: (.* status of )?{status}", message.text) for status in refusals
+        )
         if message.type == "error" and not provoked:
             faults.append(message.text)
 

@@ -99,7 +99,7 @@ def token(
         str | None, typer.Option(help="Make a token of this name, with its entry for the tokens file.")
     ] = None,
     role: Annotated[str | None, typer.Option(help="Its role: score, the default, or admin.")] = None,
-    models: Annotated[str, typer.Option(help="Its models; by default all.")] = "",
+    models: Annotated[str | None, typer.Option(help="Its models; by default all.")] = None,
 ) -> None:
     """Print your own admin token, which a server uses unless LOGITD_ADMIN_TOKEN is set; or make a named one."""
     from logitd.tokens import new_entry, own_token

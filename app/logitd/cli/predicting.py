@@ -25,7 +25,8 @@ def scored_frames(batch: Batch, file: IO[bytes]) -> Iterator[pl.DataFrame]:
         first, probabilities = batch.height, pl.Series(batch.score(source).probabilities, nan_to_null=True)
         table = source.as_table() if isinstance(source, Records) else source
         columns = columns_of(table)
-        kept = [columns[at] for at in require_names(batch.options.keep, table.names, "keep")] or columns
+        names = [] if batch.options.keeps_all else batch.options.keep
+        kept = [columns[at] for at in require_names(names, table.names, "keep")] or columns
         labels = pl.Series(batch.model.classes, strict=False).gather((probabilities > batch.threshold).cast(pl.UInt32))
         scores = [("probability", probabilities), ("label", labels)]
         if batch.options.on_error == "null":

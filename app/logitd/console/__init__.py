@@ -10,7 +10,7 @@ from pathlib import Path
 from logitd.model.report import Report
 
 STATIC = Path(__file__).with_name("static")
-_REPORT_SCRIPTS = ("dom.js", "charts.js", *(f"report/{name}.js" for name in ("terms", "curves", "review", "sections")))
+_REPORT_SCRIPTS = (STATIC / "dom.js", STATIC / "charts.js", *sorted(STATIC.glob("report/*.js")))
 _IMPORT_OR_EXPORT = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 
 
@@ -31,9 +31,10 @@ def policy(scripts: str, others: str = "") -> str:
 
 def report_page(report: Report) -> bytes:
     """Write a report as a page that needs no server."""
-    modules = "".join(_IMPORT_OR_EXPORT.sub("", (STATIC / name).read_text("utf-8")) for name in _REPORT_SCRIPTS)
+    modules = "".join(_IMPORT_OR_EXPORT.sub("", path.read_text("utf-8")) for path in _REPORT_SCRIPTS)
     show = "showAlone(JSON.parse(document.getElementById('report').textContent));"
-    scripts = [plotly_script().read_text("utf-8"), f"{{\n{modules}{show}\n}}"]
+    # The modules share one scope here, and only strict mode refuses a name that two of them declare.
+    scripts = [plotly_script().read_text("utf-8"), f"'use strict'; {{\n{modules}{show}\n}}"]
     hashes = (f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'" for script in scripts)
     # With no "<" in it, nothing in the data can end its element.
     data = json.dumps(report).replace("<", "\\u003c")

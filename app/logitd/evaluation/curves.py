@@ -14,12 +14,12 @@ def _ratios(parts: Array, wholes: Array | float) -> list[Figure]:
         return figures(parts / wholes)
 
 
-def threshold_curves(ranking: Ranking) -> tuple[Roc, PrecisionRecall]:
-    """Trace both curves at every hundredth and at even steps along the ROC curve. Each point is exact."""
+def threshold_curves(ranking: Ranking, threshold: float) -> tuple[Roc, PrecisionRecall]:
+    """Trace both curves at a threshold, every hundredth and even steps along the ROC curve. Each point is exact."""
     caught, alarms = ranking.caught, ranking.false_alarms
     along = caught[1:] / (caught[-1] or 1.0) + alarms[1:] / (alarms[-1] or 1.0)
     steps = np.searchsorted(along[:-1], np.linspace(0, along[-1], _POINTS))
-    thresholds = np.unique(np.concatenate([np.arange(101) / 100, ranking.probabilities[steps]]))[::-1]
+    thresholds = np.unique(np.concatenate([[threshold], np.arange(101) / 100, ranking.probabilities[steps]]))[::-1]
     above = np.searchsorted(-ranking.probabilities, -thresholds)
     cuts, recall = thresholds.tolist(), _ratios(caught[above], caught[-1])
     return (

@@ -35,7 +35,7 @@ def quality(
 ) -> Quality:
     """Describe a ranking and the decisions taken on it."""
     caught, alarms = ranking.caught[1:], ranking.false_alarms[1:]
-    roc, precision_recall = curves.threshold_curves(ranking)
+    roc, precision_recall = curves.threshold_curves(ranking, threshold)
     # Each pair that a bin ties counts a half, and truly counts from 0 to 1.
     bound: Quality = {"auc_error_bound": ranking.tied_share() / 2} if binned else {}
     with np.errstate(all="ignore"):

@@ -211,9 +211,19 @@ class Batch:
                 table = np.full((source.height, self.model.explainer.width), np.nan)
                 table[~np.isnan(scored.probabilities)] = self.model.explainer.table(scored.design, self.threshold)
                 explanations.append(table)
-            for name in self.options.keep:
-                kept.setdefault(name, []).extend(source.column(name, self.model.inputs))
+            self._keep(source, kept)
         return Scores(_joined(probabilities), _joined(explanations) if explain else None, kept)
+
+    def _keep(self, source: Source, kept: dict[str, list[Any]]) -> None:
+        if self.options.keeps_all:
+            table = source.as_table() if isinstance(source, Records) else source
+            columns = {name: table.cells(column) for column, name in enumerate(table.names)}
+        else:
+            columns = {name: source.column(name, self.model.inputs) for name in self.options.keep}
+        # A piece of JSON Lines need not have the columns of the others.
+        for name in kept | columns:
+            cells = kept.get(name) or kept.setdefault(name, [None] * (self.height - source.height))
+            cells += columns.get(name) or [None] * source.height
 
     def labels(self, probabilities: Array) -> NDArray[Any]:
         """Label scored rows. One that could not be scored gets None."""

@@ -126,6 +126,8 @@ class Effects:
             "contrast": {"from": ends[0], "to": ends[1], "odds_ratio": ratio, "ci": interval if has_band else None},
             "interacts_with": partners,
         }
+        if isinstance(feature, CategoryFeature):
+            effect["shares"] = feature.shares
         if len(middle) > count:
             effect["missing"] = {"log_odds": middle[-1], "lower": lower[-1], "upper": upper[-1]}
         is_testable = feature.name not in self.untestable and len(positions) < (self.groups or math.inf)

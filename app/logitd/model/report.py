@@ -67,6 +67,8 @@ class Effect(TypedDict):
     upper: list[Figure] | None
     missing: NotRequired[Band]
     """Only for a number whose gaps have an effect of their own."""
+    shares: NotRequired[list[float]]
+    """Only for a category: each level's share of the training rows."""
     degrees_of_freedom: Figure
     p_value: Figure
     contrast: Contrast

@@ -1,5 +1,6 @@
 """Who may score, and who may administer."""
 
+import asyncio
 import logging
 import os
 import time
@@ -20,8 +21,9 @@ class NamedTokens:
     """Follows the tokens file. While it is broken or gone, the tokens that it last held stay in force."""
 
     def __init__(self, path: str) -> None:
-        self._path, self._settled = Path(path), b""
-        self.callers = parse_tokens(self._read()[0])
+        self._path = Path(path)
+        self._content = self._read()[0]
+        self.callers = self._settled = parse_tokens(self._content)
         self.fault: str | None = None
 
     def _read(self) -> tuple[bytes, float]:
@@ -38,17 +40,15 @@ class NamedTokens:
         """A file that has only just changed may be half written, so that adds tokens but takes none away yet."""
         try:
             content, age = self._read()
-            if content == self._settled and self.fault is None and (content or not self.callers):
-                return
-            callers = parse_tokens(content)
+            callers = self._settled if content == self._content else parse_tokens(content)
         except InvalidInputError as error:
             if self.fault != str(error):
                 _log.error("%s The tokens stay as they were.", error, extra={"code": "tokens_file"})
-            self.fault = str(error)
+            self.callers, self.fault = self._settled, str(error)
             return
-        is_settled = age > _REREAD_SECONDS
-        self.callers = callers if is_settled else callers | self.callers
-        self._settled, self.fault = content if is_settled else b"", None
+        if age > _REREAD_SECONDS:
+            self._content, self._settled = content, callers
+        self.callers, self.fault = callers | self._settled, None
 
 
 class Access:
@@ -57,8 +57,9 @@ class Access:
     def __init__(
         self, admin_token: str | None, api_token: str | None, named: NamedTokens | None, *, is_own: bool = False
     ) -> None:
-        self.admin_token, self.named, self.is_own = admin_token, named, is_own
-        """It `is_own` if it is the user's, which `logitd token` prints."""
+        self.admin_token, self.named = admin_token, named
+        self.is_own = is_own
+        """Whether the admin token is the one that `logitd token` prints."""
         self.why_closed = ""
         self._is_open = api_token is None and named is None
         given = ((api_token, Caller("api", False)), (admin_token, Caller("admin", True)))
@@ -82,7 +83,13 @@ class Access:
                 closed.why_closed = f"Admin routes are closed. {error} Set LOGITD_ADMIN_TOKEN, and restart."
             return closed
 
-    def _identify(self, call: Call) -> Caller | None:
+    async def follow(self) -> None:
+        """Keep reading the tokens file, so that an idle server too sees a revocation before the file can break."""
+        while self.named is not None:
+            await asyncio.sleep(_REREAD_SECONDS)
+            self.named.reread()
+
+    def identify(self, call: Call) -> Caller | None:
         """A header that was right a moment ago is not hashed again. Any other has the file read again first."""
         header = call.headers.get(b"authorization", b"")
         if (now := time.monotonic()) < self._due and (caller := self._by_header.get(header)) is not None:
@@ -101,31 +108,36 @@ class Access:
         """Let anyone score, unless there is an API token or a tokens file. `model` is what the call is about."""
         if self._is_open:
             return
-        if (caller := self._identify(call)) is None:
+        if (caller := self.identify(call)) is None:
             raise _unauthorized("send your token" if self.named else "send the server's LOGITD_API_TOKEN")
         call.caller = caller
         if caller.models is not None:
             _require_model(caller, model)
 
+    def probe(self, call: Call, model: str) -> None:
+        """Let anyone ask whether a model is ready, unless teams are kept from knowing each other's models."""
+        if self.named is not None:
+            self.score(call, model)
+
     def admin(self, call: Call, model: str | None) -> None:
         """Take only a token with that role."""
         if self.why_closed:
             raise AccessError(self.why_closed, "forbidden")
-        caller = self._identify(call)
+        caller = self.identify(call)
         if caller is None or (not caller.is_admin and caller in self._fixed.values()):
             own = "run `logitd token` as the user who started the server, and send what it prints"
             raise _unauthorized(
                 "send your token" if self.named else own if self.is_own else "send the server's LOGITD_ADMIN_TOKEN"
             )
+        call.caller = caller
         if not caller.is_admin:
             raise AccessError(f"The token {quoted(caller.name)} may only score.", "forbidden")
-        call.caller = caller
         _require_model(caller, model)
 
 
 def _require_model(caller: Caller, model: str | None) -> None:
     if model is not None and not caller.may_use(model):
-        raise AccessError(f"The token {quoted(caller.name)} is not for the model {quoted(model)}.", "forbidden")
+        raise AccessError(f"The token {quoted(caller.name)} is not for this model.", "forbidden")
 
 
 def _unauthorized(advice: str) -> AccessError:

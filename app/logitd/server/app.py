@@ -107,8 +107,8 @@ class App(FastAPI):
             problem(status, f"There is no route {request.method} at this path; /docs lists the routes.", code)
         )
         reply.headers.extend([(b"allow", ", ".join(sorted(allowed)).encode())] if allowed else [])
-        self.service.metrics.request("unmatched", "other", status, 0.0)
-        return response_of(reply)
+        call = Call(request.scope, request.receive, {})
+        return response_of(self.service.recorded("unmatched", "other", call, reply, time.perf_counter()))
 
     def openapi(self) -> dict[str, Any]:
         """Have FastAPI describe the scoring routes along with its own."""

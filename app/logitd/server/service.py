@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from logitd.errors import HeldError, LogitdError, listed
+from logitd.errors import HeldError, LogitdError, counted, listed
 from logitd.server.access import Access
 from logitd.server.catalog import Catalog
 from logitd.server.http.bodies import Bodies
@@ -50,15 +50,14 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """Load the models, and keep the background work going."""
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, "logitd-store"))
-        following = asyncio.create_task(self.catalog.follow())
-        watching = asyncio.create_task(self.watch.run())
+        tasks = [asyncio.create_task(work) for work in (self.catalog.follow(), self.watch.run(), self.access.follow())]
         try:
             await self.catalog.started()
             yield
             await self.jobs.finished()
         finally:
-            following.cancel()
-            watching.cancel()
+            for task in tasks:
+                task.cancel()
             await self.watch.close()
             for runner in (self.trainer, self.evaluator, *self.scorers.runners):
                 await runner.stop()
@@ -73,16 +72,17 @@ class Service:
         self.catalog.require_ready()
         if self.draining:
             raise LogitdError("The server is shutting down.", "shutting_down")
-        entries, required = self.catalog.entries, self.settings.required_models.replace(",", " ").split()
+        entries, required = self.catalog.entries, self.settings.required
         if lacking := [name for name in required if name not in entries or entries[name].live is None]:
-            raise LogitdError(f"LOGITD_REQUIRED_MODELS names {listed(lacking)}, with no live version.", "not_ready")
+            named = listed(lacking) if self.access.named is None else counted(len(lacking), "model")
+            raise LogitdError(f"LOGITD_REQUIRED_MODELS names {named}, with no live version.", "not_ready")
 
     def name(self, call: Call) -> str:
-        """Return the model that a call is about."""
+        """Return the model in a call's path, or else the default one."""
         return call.path.get("name") or self.settings.default_model
 
     def subject(self, route: str, call: Call) -> str | None:
-        """Return the model that a call is about, if its route is about one."""
+        """Return `name`, or None for a route such as /jobs that is about no one model."""
         return call.path.get("name") or (self.settings.default_model if route in _OF_THE_DEFAULT_MODEL else None)
 
     def store_for(self, call: Call, note: str | None) -> Store:
@@ -109,7 +109,7 @@ class Service:
                 "request",
                 extra={
                     "request": call.log_fields(),
-                    "by": call.caller.name if is_write else None,
+                    "by": (call.caller.name or None) if is_write or reply.status == 403 else None,
                     "model": model or None,
                     **facts,
                 },

@@ -61,6 +61,13 @@ class LiveChallenger(TypedDict):
     share: float
 
 
+class EarlierRelease(TypedDict):
+    """The one before the live release."""
+
+    version: int
+    threshold: float
+
+
 class LiveRelease(TypedDict):
     """What is live."""
 
@@ -71,6 +78,7 @@ class LiveRelease(TypedDict):
     threshold: float
     since: datetime | None
     can_roll_back: bool
+    earlier: EarlierRelease | None
     challenger: LiveChallenger | None
 
 
@@ -201,7 +209,7 @@ class Store:
 
     def live_release(self, name: str, history: History) -> LiveRelease:
         """Describe the release in force."""
-        release = find_release(name, history, None)
+        release, earlier = find_release(name, history, None), history.releases[-2:-1]
         return {
             "model": name,
             "release": history.release_number,
@@ -209,6 +217,7 @@ class Store:
             "threshold": self._threshold(release),
             "since": history.live_since,
             "can_roll_back": len(history.releases) > 1 or history.challenger is not None,
+            "earlier": {"version": earlier[0].version, "threshold": self._threshold(earlier[0])} if earlier else None,
             "challenger": None if (own := history.challenger) is None else {"version": own.version, "share": own.share},
         }
 

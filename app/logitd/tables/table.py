@@ -75,6 +75,8 @@ class Survey(ABC):
         self.height = height
         self.warnings: list[DataWarning] = []
         self.lines: Indices | None = None
+        self.sheets: list[str] = []
+        """A workbook's sheets: first the one that was read."""
         self.first_index: int | None = None
         """What a LIBSVM file called its first column."""
 

@@ -43,6 +43,8 @@ class Inspection(TypedDict):
 
     rows: int
     has_header: bool
+    sheets: list[str]
+    """A workbook's sheets: first the one that was read."""
     target: str | None
     columns: list[ColumnInspection]
     warnings: list[DataWarning]
@@ -81,6 +83,7 @@ def _inspect(table: OpenTable, settings: Settings) -> Inspection:
     return {
         "rows": survey.height,
         "has_header": survey.has_header,
+        "sheets": survey.sheets,
         "target": None if target is None else survey.names[target],
         "columns": columns,
         "warnings": survey.warnings,

@@ -1,20 +1,11 @@
 // Calls to the public API. Paths are relative, so the console works behind a prefix.
-import { h, muted } from "./dom.js";
-import { ask, field } from "./forms.js";
-
-export const token = () => sessionStorage.getItem("logitd-token");
-
-// The link that the server prints has the token after the #, which a browser sends nowhere.
-export function signInFromLink() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!given) return;
-  sessionStorage.setItem("logitd-token", given);
-  history.replaceState(null, "", "#/");
-}
+import { h } from "./dom.js";
+import { refresh } from "./forms.js";
+import { bearing, session, signIn } from "./session.js";
+import { inScreenWords } from "./wording.js";
 
 export const modelPath = (name, rest = "") => `models/${encodeURIComponent(name)}${rest}`;
-// An option's list is a line of CSV.
-export const list = (names) => (names.length ? names.map((name) => `"${name.replaceAll('"', '""')}"`).join(",") : null);
+export const pageOf = (name, tab, version) => `#/models/${name}/${tab}${version ? `?version=${version}` : ""}`;
 
 export function address(path, query = {}) {
   const url = new URL(path, document.baseURI);
@@ -22,35 +13,39 @@ export function address(path, query = {}) {
   return url;
 }
 
-async function askForToken({ detail }) {
-  const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
-  const setting = detail.match(/LOGITD_\w+/)?.[0];
-  const wanted = setting ? `the server's ${setting}` : "what the command “logitd token” prints on the server";
-  const request = `${token() ? "That token does not allow this. " : ""}Enter ${wanted}.`;
-  const hint = "It is kept until this tab closes.";
-  const given = await ask("This server needs a token", "Continue", muted(request), field("Token", input, hint));
-  if (given) sessionStorage.setItem("logitd-token", input.value.trim());
-  return given;
+const ADVICE = new Set(["detail", "message", "fault", "held_because"]);
+export const parsed = (json) =>
+  JSON.parse(json, (key, value) => (ADVICE.has(key) && typeof value === "string" ? inScreenWords(value) : value));
+
+function withRemedy(problem) {
+  if (problem.code === "release_changed") {
+    const detail = "The live release has changed since this page was loaded, so nothing was done.";
+    return { ...problem, detail, remedy: h("button", { type: "button", onclick: refresh }, "Show what is live now") };
+  }
+  if (![401, 403].includes(problem.status)) return problem;
+  const lack =
+    session.role === "score" ? "Your token is for scoring, and this needs an admin's." : "This needs a token.";
+  const remedy = h("button", { type: "button", onclick: async () => (await signIn()) && refresh() }, "Enter a token");
+  return { ...problem, detail: problem.status === 401 ? lack : problem.detail, remedy };
 }
 
-// Calls that are refused together share one dialog.
-let asking = null;
-const askOnce = (problem) => (asking ??= askForToken(problem).finally(() => (asking = null)));
-
-export async function send(method, path, { query, json, body, headers } = {}) {
+// A call that is `unprompted` is the console's own idea, so it never interrupts with a dialog.
+export async function send(method, path, { query, json, body, headers, unprompted } = {}) {
   for (;;) {
-    const authorization = token() && { Authorization: `Bearer ${token()}` };
-    const request = { method, body: body ?? JSON.stringify(json), headers: { ...authorization, ...headers } };
+    const request = { method, body: body ?? JSON.stringify(json), headers: { ...bearing(session.token), ...headers } };
     const response = await fetch(address(path, query), request).catch(() => {
       // A browser refuses to send a file that has changed since it was chosen, and does not say so.
-      throw new Error(
-        body ? "The file could not be sent. If it has changed, choose it again." : "The server did not answer.",
-      );
+      throw new Error(`The server did not answer.${body ? " If the file has changed, choose it again." : ""}`);
     });
     if (response.ok) return response;
-    const problem = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
-    if (response.status !== 401 || !(await askOnce(problem))) throw problem;
+    const { status } = response;
+    const problem = await response
+      .text()
+      .then(parsed)
+      .catch(() => ({ status, detail: `The server answered ${status}.` }));
+    const mayAsk = status === 401 && !unprompted && session.role !== "score";
+    if (!mayAsk || !(await signIn())) throw withRemedy(problem);
   }
 }
 
-export const call = async (...request) => (await send(...request)).json();
+export const call = async (...request) => parsed(await (await send(...request)).text());

@@ -4,15 +4,16 @@ import { h } from "./dom.js";
 // Plotly reads tags in its labels, so users' text goes through here.
 export const literal = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-// A label on at most two lines of `most` characters. One that is longer still loses its middle.
+const MOST_LINES = 8;
+
+// A label on lines of `most` characters, broken between words where it can be. Only a very long one loses its middle.
 export function wrapped(text, most) {
-  if (text.length <= most) return literal(text);
-  if (text.length > 2 * most) return `${literal(text.slice(0, most - 1))}…<br>${literal(text.slice(-most))}`;
-  const seam = Math.max(...[..." _[:"].map((mark) => text.lastIndexOf(mark, most)));
-  const at = text.length - seam <= most ? seam : most;
-  return `${literal(text.slice(0, at))}<br>${literal(text.slice(at))}`;
+  const lines = text.match(new RegExp(`.{1,${most}}$|.{${most >> 1},${most - 1}}[ _:[]|.{1,${most}}`, "gsu")) ?? [];
+  if (lines.length > MOST_LINES) lines.splice(MOST_LINES / 2, lines.length - MOST_LINES + 1, "…");
+  return lines.map(literal).join("<br>");
 }
 
+export const COLOUR_BAR = { thickness: 10, outlinewidth: 0, xpad: 4 };
 export const isNarrow = (width) => width < 480;
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 export const divergent = () => [
@@ -78,8 +79,8 @@ export function chart(label, describe) {
 
 // One labelled line for each name, from the top down.
 export function listing(names, width) {
-  const ticktext = names.map((name) => wrapped(name, isNarrow(width) ? 16 : Math.floor(width / 20)));
-  const rowHeight = ticktext.some((text) => text.includes("<br>")) ? 36 : 24;
+  const ticktext = names.map((name) => wrapped(name, isNarrow(width) ? 18 : Math.floor(width / 20)));
+  const rowHeight = 9 + 15 * Math.max(1, ...ticktext.map((text) => text.split("<br>").length));
   return {
     height: 60 + rowHeight * Math.max(names.length, 3),
     yaxis: {
@@ -105,7 +106,7 @@ export function bars(label, axisTitle, entries, shade = signColour) {
       y: [...names.keys()],
       width: 0.6,
       hovertext: names.map(literal),
-      hovertemplate: "%{hovertext}: %{x:.3g}<extra></extra>",
+      hovertemplate: "%{hovertext}: %{x:,.4~r}<extra></extra>",
       marker: { color: values.map(shade) },
     };
     return [[trace], { ...listing(names, width), xaxis: titled(axisTitle), shapes: [upright(0)] }];

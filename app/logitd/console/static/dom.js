@@ -37,7 +37,7 @@ export const fixed = (value) => (value == null ? "–" : value.toFixed(3));
 export const pValue = (value) => (value != null && value < 0.001 ? "< 0.001" : fixed(value));
 export const between = (ends, format) => (ends ? `${format(ends[0])} to ${format(ends[1])}` : "–");
 export const when = (time) =>
-  time ? new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "–";
+  time ? new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }).replaceAll(" ", "\u00a0") : "–";
 export const outcomeOf = ({ target, positive_class: positive }) => `${target} = ${positive}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const named = (name) => (name === "" ? "(no name)" : name);
@@ -59,18 +59,36 @@ const figure = ([name, value, detail]) =>
   h("div", {}, h("dt", {}, name), h("dd", {}, value, detail && h("small", {}, detail)));
 export const figures = (entries) => h("dl.figures", {}, entries.map(figure));
 
-function cell(tag, content, numeric) {
-  const mayBeCut = typeof content === "string" && content.length > 40;
-  return h(numeric ? `${tag}.number` : tag, { title: mayBeCut && content }, content);
+// The labels of what the user has asked to see whole, which stays so when it is drawn again.
+const expanded = new Set();
+
+// Draws the first of many things, with a button that says how many there are.
+export function firstFew(what, all, most, draw, label = what) {
+  const place = h("div.stack");
+  const showAll = () => {
+    expanded.add(label);
+    fill(place, draw(all));
+  };
+  if (all.length <= most || expanded.has(label)) return fill(place, draw(all));
+  const button = h("button.more", { type: "button", onclick: showAll }, `Show all ${whole(all.length)} ${what}`);
+  return fill(place, draw(all.slice(0, most)), h("div", {}, button));
 }
 
 // A column is [heading, cell of a row, whether it holds numbers].
-export function table(label, columns, rows) {
-  const headings = columns.map(([heading, , numeric]) => cell("th", heading, numeric));
-  const cells = (row) => columns.map(([, content, numeric]) => cell("td", content(row), numeric));
-  const lines = rows.map((row) => h("tr", {}, cells(row)));
-  const element = h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, lines));
-  return h("div.scroll", { tabindex: 0, role: "region", "aria-label": label }, element);
+export function table(label, columns, rows, most = 40) {
+  const cell = (tag, content, numeric) => h(numeric ? `${tag}.number` : tag, {}, content);
+  const line = (row) =>
+    h(
+      "tr",
+      {},
+      columns.map(([, content, numeric]) => cell("td", content(row), numeric)),
+    );
+  const draw = (shown) => {
+    const headings = columns.map(([heading, , numeric]) => cell("th", heading, numeric));
+    const element = h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, shown.map(line)));
+    return h("div.scroll", { tabindex: 0, role: "region", "aria-label": label }, element);
+  };
+  return firstFew("rows", rows, most, draw, label);
 }
 
 const WARNING_TITLES = {
@@ -90,6 +108,8 @@ const WARNING_TITLES = {
   possible_encoding: "Some text may be garbled",
   possible_codes: "Some numbers may be codes",
   imputed: "A missing value was filled in",
+  not_linear: "A straight line does not fit",
+  unscored_rows: "Some rows have no score",
 };
 
 export const warnings = (notices = []) =>

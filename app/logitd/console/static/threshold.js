@@ -1,14 +1,14 @@
 // Choosing a threshold on the held-out rows.
-import { call, modelPath } from "./api.js";
 import { chart, titled, upright } from "./charts.js";
 import { classSizes, decisionsAt, SHARE_AXIS } from "./report/curves.js";
-import { card, figures, fill, h, muted, number, percent, whole } from "./dom.js";
-import { field, into, submitting } from "./forms.js";
-import { nowLive } from "./models.js";
+import { card, figures, fill, h, muted, note, number, percent, whole } from "./dom.js";
+import { field, submitting } from "./forms.js";
+import { releases } from "./releases.js";
 import { HELD_OUT } from "./report/sections.js";
 
 const HUNDREDTHS = Array.from({ length: 101 }, (_, at) => at / 100);
 const RARE = 0.05;
+const FEWEST_CAUGHT = 10;
 
 function roundedUp(value) {
   const rounded = Number(value.toPrecision(4));
@@ -26,6 +26,14 @@ function stopsOf(validation) {
 }
 
 const placeOf = (stops, threshold) => stops.findLastIndex((stop, at) => at === 0 || stop <= threshold);
+
+// As the policies of training choose: the fewest false alarms at a recall, or the most caught at a precision.
+function thresholdFor(validation, measure, goal) {
+  const fewest = measure === "precision" ? Math.min(FEWEST_CAUGHT, classSizes(validation).events / 2) : 0;
+  const measured = validation.roc.threshold.map((threshold) => decisionsAt(validation, threshold));
+  const enough = measured.filter((found) => found[measure] >= goal - 1e-12 && found.caught >= fewest);
+  return enough.find((found) => measure === "recall" || found.caught === enough.at(-1).caught)?.threshold;
+}
 
 function matrix([negative, positive], { caught, alarms, missed, cleared }) {
   const cell = (tone, count, name) => h(`td.${tone}`, {}, whole(count), h("small", {}, name));
@@ -75,8 +83,9 @@ function tradeOff(validation, stops, slider) {
   ]);
 }
 
-export function thresholdPage(report, reload) {
-  const { validation, model, version } = report;
+export async function thresholdPage(model) {
+  const report = await model.report();
+  const { validation, version } = report;
   const validated = validation.scheme !== "none";
   const stops = stopsOf(validation);
   const [shares, counts, outcome] = [h("div.stack"), h("div.stack"), h("div.stack")];
@@ -88,7 +97,11 @@ export function thresholdPage(report, reload) {
     step: "any",
     required: true,
     value: report.threshold,
-    oninput: update,
+    oninput: () => update(),
+  });
+  const goals = ["recall", "precision"].map((measure) => {
+    const input = h("input", { type: "number", min: 0, max: 100, step: "any", oninput: () => aim(measure, input) });
+    return input;
   });
   const plot = validated && tradeOff(validation, stops, slider);
 
@@ -97,7 +110,18 @@ export function thresholdPage(report, reload) {
     update();
   }
 
-  function update() {
+  function aim(measure, input) {
+    if (!input.value || !input.validity.valid) return fill(outcome);
+    const threshold = thresholdFor(validation, measure, input.valueAsNumber / 100);
+    if (threshold != null) exact.value = threshold;
+    update(input);
+    if (threshold == null)
+      fill(outcome, note("warn", `No threshold reaches a ${measure} of ${input.value}% on enough rows.`));
+  }
+
+  function update(goal) {
+    for (const other of goals) if (other !== goal) other.value = "";
+    fill(outcome);
     if (!exact.validity.valid) return;
     const threshold = exact.valueAsNumber;
     slider.value = placeOf(stops, threshold);
@@ -111,10 +135,7 @@ export function thresholdPage(report, reload) {
     plot.redraw();
   }
 
-  async function release() {
-    const json = { version, threshold: exact.valueAsNumber };
-    await reload(nowLive(await call("PUT", modelPath(model, "/release"), { json })));
-  }
+  const release = () => releases(model).makeLive({ version, threshold: exact.valueAsNumber }, "Make it live");
 
   update();
   const about = [
@@ -125,8 +146,14 @@ export function thresholdPage(report, reload) {
       : "This version was not validated, so there are no figures to go by.",
   ];
   const button = h("button.primary", {}, report.live ? "Make it live" : `Make it live with version ${version}`);
-  const controls = h("div.row.ends", {}, field("Threshold", exact), button);
-  const form = h("form.stack", { onsubmit: submitting(() => into(outcome, release)) }, slider, controls);
+  const controls = h(
+    "div.row.ends",
+    {},
+    field("Threshold", exact),
+    validated && [field("Target recall in %", goals[0]), field("Target precision in %", goals[1])],
+    button,
+  );
+  const form = h("form.stack", { onsubmit: submitting(release) }, slider, controls);
   return [
     card("Choose the threshold", about, form, outcome, shares),
     validated && h("div.pair", {}, card("Decisions", null, counts), card("The trade-off", null, plot)),

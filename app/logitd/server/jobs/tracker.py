@@ -200,8 +200,12 @@ class Jobs:
             (own for key in keys if _ID.fullmatch(own := key[len("jobs/") : -len(".json")]) and own > oldest),
             reverse=True,
         )
-        found = await asyncio.gather(*(self.read(own, caller) for own in ids[:_MOST_LISTED]), return_exceptions=True)
-        records = [record for record in found if not isinstance(record, BaseException)]
+        records: list[JobRecord] = []
+        # Only a record tells whose it is, so other teams' are read and passed over.
+        while ids and (room := _MOST_LISTED - len(records)):
+            found = await asyncio.gather(*(self.read(own, caller) for own in ids[:room]), return_exceptions=True)
+            records += [record for record in found if not isinstance(record, BaseException)]
+            del ids[:room]
         for record in records:
             record.pop("report", None)
             if "error" in record:

@@ -42,7 +42,7 @@ class Served(Watched):
     """A version in service."""
 
     def __init__(self, name: str, version: int, model: Model, *, is_in_use: bool = True) -> None:
-        """It `is_in_use` if it is live or the challenger, and not only looked at."""
+        """`is_in_use` is true for the live version and the challenger, and false for one that is only looked at."""
         super().__init__(name, version, model)
         self.version_text, self.usual_rules = str(version), Rules(self, None, None, is_in_use)
         self.header, self.key = version_header(version), secrets.token_hex(8)

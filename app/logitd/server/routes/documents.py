@@ -1,7 +1,7 @@
 """The shapes of requests and replies, for OpenAPI. The examples run against the shipped model."""
 
 from datetime import datetime
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from pydantic import ConfigDict
 from typing_extensions import TypedDict
@@ -67,6 +67,8 @@ class ModelSummary(TypedDict):
 
     name: str
     version: int | None
+    release: NotRequired[int]
+    """The live release's number, which `expected_release` takes."""
     live_since: NotRequired[datetime | None]
     threshold: NotRequired[float]
     target: NotRequired[str]
@@ -94,8 +96,17 @@ class Versions(TypedDict):
     """The versions that exist, and every change that was ever made."""
 
     model: str
+    release: int
+    """The live release's number, which `expected_release` takes."""
     versions: list[VersionSummary]
     events: list[LogEntry]
+
+
+class Identity(TypedDict):
+    """Both are null for a token that is missing or wrong."""
+
+    name: str | None
+    role: Literal["score", "admin"] | None
 
 
 class ModelList(TypedDict):

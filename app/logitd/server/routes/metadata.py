@@ -42,6 +42,7 @@ async def live_models(service: ServiceDep, call: CallDep) -> Response:
 @add_at(_v1, "GET", versioned("v1"))
 async def model_status(service: ServiceDep, call: CallDep) -> Response:
     """Whether a model is ready."""
+    service.access.probe(call, service.name(call))
     served = await service.served(call, call.version())
     status = {"version": str(served.version), "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
     return json_response({"name": served.name, "ready": True, "model_version_status": [status]})
@@ -70,6 +71,7 @@ async def server_ready(service: ServiceDep) -> Response:
 @add_at(_v2, "GET", versioned("v2", "/ready"))
 async def model_ready(service: ServiceDep, call: CallDep) -> Response:
     """Whether a model is ready."""
+    service.access.probe(call, service.name(call))
     return json_response({"name": (await service.served(call, call.version())).name, "ready": True})
 
 

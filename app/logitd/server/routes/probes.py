@@ -5,7 +5,7 @@ import asyncio
 from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
-from logitd.server.routes.documents import Health
+from logitd.server.routes.documents import Health, Identity
 from logitd.server.routes.routing import CallDep, ServiceDep, json_response, router
 
 routes, for_callers = router("monitoring", "open"), router("monitoring", "score")
@@ -22,6 +22,14 @@ async def ready(service: ServiceDep) -> Response:
     """Whether the store is loaded."""
     service.require_ready()
     return json_response({"status": "ready"})
+
+
+@routes.get("/whoami", response_model=Identity)
+async def who_am_i(service: ServiceDep, call: CallDep) -> Response:
+    """Whose the token is."""
+    if (caller := service.access.identify(call)) is None:
+        return json_response({"name": None, "role": None})
+    return json_response({"name": caller.name, "role": "admin" if caller.is_admin else "score"})
 
 
 @for_callers.get("/metrics", response_class=PlainTextResponse)

@@ -6,11 +6,20 @@ from typing import Annotated, Any
 
 from fastapi import Body, Query, Request, Response
 
+from logitd.console import report_page
 from logitd.errors import InvalidInputError
 from logitd.exchange.document import ModelFile
 from logitd.exchange.export import MEDIA_TYPES, export
 from logitd.model.report import Report, describe_features
-from logitd.options import DeleteOptions, ExportOptions, NoteOptions, ReleaseOptions, RollbackOptions, VersionOptions
+from logitd.options import (
+    DeleteOptions,
+    ExportOptions,
+    NoteOptions,
+    ReleaseOptions,
+    ReportOptions,
+    RollbackOptions,
+    VersionOptions,
+)
 from logitd.server.catalog import Entry
 from logitd.server.http.messages import Reply, version_header
 from logitd.server.protocols.request import Served
@@ -40,6 +49,7 @@ def _summary(service: Service, name: str, entry: Entry | None, served: Served | 
         model = served.model
         summary |= {
             "version": served.version,
+            "release": entry.history.release_number,
             "live_since": entry.history.live_since if served is entry.live else None,
             "threshold": model.threshold,
             "target": model.record.target,
@@ -88,9 +98,12 @@ async def model_openapi(service: ServiceDep, request: Request, name: Name, optio
 
 
 @routes.get("/models/{name}/report", response_model=Report)
-async def report(service: ServiceDep, name: Name, options: _Which) -> Response:
+async def report(service: ServiceDep, name: Name, options: Annotated[ReportOptions, Query()]) -> Response:
     """A version's report."""
     served = await service.catalog.find(name, options.version)
+    if options.format == "html":
+        page = await asyncio.to_thread(lambda: report_page(served.model.report))
+        return _attachment(served, "html", "text/html; charset=utf-8", page)
     return await asyncio.to_thread(lambda: json_response(served.model.report, headers=[served.header]))
 
 
@@ -101,12 +114,14 @@ async def report(service: ServiceDep, name: Name, options: _Which) -> Response:
 async def export_model(service: ServiceDep, name: Name, options: Annotated[ExportOptions, Query()]) -> Response:
     """The model as JSON, ONNX or SQL, or a scorecard's table as CSV."""
     served = await service.catalog.find(name, options.version)
-    attachment = f'attachment; filename="{name}-{served.version}.{options.format}"'.encode()
-    media = MEDIA_TYPES[options.format].encode()
-    headers = [(b"content-type", media), (b"content-disposition", attachment), served.header]
-    return response_of(
-        Reply(200, await asyncio.to_thread(export, served.model, options.format, options.dialect), headers)
-    )
+    content = await asyncio.to_thread(export, served.model, options.format, options.dialect)
+    return _attachment(served, options.format, MEDIA_TYPES[options.format], content)
+
+
+def _attachment(served: Served, extension: str, media: str, content: bytes) -> Response:
+    disposition = f'attachment; filename="{served.name}-{served.version}.{extension}"'.encode()
+    headers = [(b"content-type", media.encode()), (b"content-disposition", disposition), served.header]
+    return response_of(Reply(200, content, headers))
 
 
 async def _history(service: Service, name: str) -> History:
@@ -126,7 +141,8 @@ async def versions(service: ServiceDep, name: Name, _: NoOptions) -> Response:
     """The versions, and the log of changes."""
     history = await _history(service, name)
     log = [event.model_dump(include=_LOGGED) | {"by": event.by, "note": event.note} for event in history.events]
-    return json_response({"model": name, "versions": service.store.versions(history), "events": log})
+    listed = service.store.versions(history)
+    return json_response({"model": name, "release": history.release_number, "versions": listed, "events": log})
 
 
 @routes.get("/models/{name}/release", response_model=LiveRelease)

@@ -73,7 +73,7 @@ class ManyExplanations(_Scored):
     explanations: list[Explanation | None]
 
 
-Explanations = OneExplanation | Probabilities | ManyExplanations
+Explanations = OneExplanation | ManyExplanations | Probabilities
 
 
 class Instances(BaseModel):

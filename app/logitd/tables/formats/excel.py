@@ -48,6 +48,7 @@ def read(file: IO[bytes], reading: Reading) -> Iterator[GridTable]:
             reading.limit.check(sum(map(text_bytes, columns)))
     table = GridTable.of_cells(columns, np.arange(len(columns[0])) + header.last_line + 1, header, reading)
     refuse_totals(table)
+    table.sheets = list(dict.fromkeys([name, *book.sheet_names]))
     if len(book.sheet_names) > 1 and reading.options.sheet is None:
         message = f"The sheet {quoted(name)} was read, of {listed(book.sheet_names)}; choose another with sheet."
         table.warnings.append(warning("first_sheet", message))

@@ -13,17 +13,17 @@ export function classSizes({ confusion }) {
   return { events, others, rate: events / (events + others) };
 }
 
-// The report has exact counts at its own threshold, at every hundredth, and at a few hundred scores between.
+// `confusion` will not do: under a policy, each fold has a threshold of its own there.
+// The ROC curve has exact counts at the report's threshold, at every hundredth, and at a few hundred scores between.
 // A label needs a score above the threshold, so the measured threshold next below is the one that agrees on ties.
 export function decisionsAt(validation, threshold) {
-  const { roc, confusion } = validation;
+  const { roc } = validation;
   const { events, others } = classSizes(validation);
   const at = roc.threshold.findIndex((measured) => measured <= threshold);
-  const own = threshold === validation.threshold;
-  const caught = own ? confusion.true_positive : roc.true_positive_rate[at] * events;
-  const alarms = own ? confusion.false_positive : roc.false_positive_rate[at] * others;
+  const caught = roc.true_positive_rate[at] * events;
+  const alarms = roc.false_positive_rate[at] * others;
   return {
-    threshold: own ? threshold : roc.threshold[at],
+    threshold: roc.threshold[at],
     caught,
     alarms,
     missed: events - caught,

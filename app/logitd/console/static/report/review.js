@@ -39,9 +39,17 @@ export function overTime(series, key) {
       width: 0,
       thickness: 1,
     },
-    hovertemplate: "%{x}: %{y:.3f}",
+    hovertemplate: "%{x}: %{y:.3f}<extra></extra>",
   });
-  const layout = { height: 240, showlegend: series.length > 1, xaxis: { type: "category" }, yaxis: titled(title) };
+  // Versions that served at different times each have their own periods.
+  const xaxis = { type: "category", categoryorder: series.length > 1 ? "category ascending" : "trace" };
+  const layout = {
+    height: 240,
+    showlegend: series.length > 1,
+    legend: { orientation: "h", y: 1.2 },
+    xaxis,
+    yaxis: titled(title),
+  };
   return chart(`${title} by period`, () => [series.map(trace), layout]);
 }
 
@@ -79,7 +87,11 @@ export function decisionCurve({ net_benefit: curve }) {
     [
       line("The model", curve.model, { width: 2.5 }),
       line("Act on all", curve.treat_all, { color: colour("muted"), width: 1.5 }),
-      line("Act on none", curve.threshold.map(() => 0), { color: colour("muted"), width: 1, dash: "dot" }),
+      line(
+        "Act on none",
+        curve.threshold.map(() => 0),
+        { color: colour("muted"), width: 1, dash: "dot" },
+      ),
     ],
     {
       showlegend: true,
@@ -93,8 +105,11 @@ export function decisionCurve({ net_benefit: curve }) {
 
 export function optimism({ bootstrap }) {
   if (!bootstrap) return null;
-  const figure = (heading) => [heading, ([, own]) => fixed(own[heading.toLowerCase()]), true];
-  const columns = [["Figure", ([name]) => name.replace("_", " ")], ...["Apparent", "Optimism", "Corrected"].map(figure)];
+  const column = (heading) => [heading, ([, own]) => fixed(own[heading.toLowerCase()]), true];
+  const columns = [
+    ["Figure", ([name]) => name.replace("_", " ")],
+    ...["Apparent", "Optimism", "Corrected"].map(column),
+  ];
   const about = `How much better the model looks on its own rows, over ${bootstrap.resamples} resamples.`;
   return card("Bootstrap", about, table("Bootstrap", columns, Object.entries(bootstrap.figures)));
 }
@@ -123,6 +138,13 @@ export function provenance({ recipe, data, recalibration: line }) {
     ["Columns", whole(data.columns)],
     ["Fingerprint", h("code", {}, data.fingerprint)],
   ];
-  const moved = line && `Recalibrated: the log-odds are ${fixed(line.intercept)} + ${fixed(line.slope)} × the old ones.`;
-  return card("Data and recipe", null, sizes && figures(sizes), moved && muted(moved), table("Recipe", columns, options));
+  const moved =
+    line && `Recalibrated: the log-odds are ${fixed(line.intercept)} + ${fixed(line.slope)} × the old ones.`;
+  return card(
+    "Data and recipe",
+    null,
+    sizes && figures(sizes),
+    moved && muted(moved),
+    table("Recipe", columns, options),
+  );
 }

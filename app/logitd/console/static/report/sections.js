@@ -9,6 +9,7 @@ import {
   fixed,
   h,
   muted,
+  note,
   number,
   outcomeOf,
   percent,
@@ -16,7 +17,8 @@ import {
   whole,
 } from "../dom.js";
 import { decisionCurve, marginalEffects, optimism, periods, provenance, segments } from "./review.js";
-import { boundary, coefficients, contrasts, correlations, effectCurves, importance, oddsRatios } from "./terms.js";
+import { contrasts, effectCurves, pairs, scorecard, strongestTerms } from "./effects.js";
+import { boundary, coefficients, correlations, importance, oddsRatios } from "./terms.js";
 
 export const HELD_OUT = {
   cv: "out of fold, over five folds",
@@ -81,21 +83,27 @@ function fitCard({ fit }) {
 export function reportSections(report) {
   const notes = warnings(report.warnings);
   return [
+    report.held_because &&
+      !report.live &&
+      note("warn", "This version was held", `It was held because ${report.held_because}`),
     notes.slice(0, 4),
     notes.length > 4 &&
       h("details", {}, h("summary", {}, `More warnings (${notes.length - 4})`), h("div.stack", {}, notes.slice(4))),
     summary(report),
     successionCard(report),
     effectCurves(report),
-    oddsRatios(report),
-    boundary(report),
-    report.validation.scheme !== "none" && curves(report.validation),
-    optimism(report.validation),
+    pairs(report),
+    contrasts(report),
+    scorecard(report),
+    strongestTerms(report),
     periods(report.validation),
     segments(report.validation),
     decisionCurve(report.validation),
-    contrasts(report),
+    report.validation.scheme !== "none" && curves(report.validation),
+    optimism(report.validation),
     marginalEffects(report),
+    boundary(report),
+    oddsRatios(report),
     h("div.pair", {}, importance(report), correlations(report)),
     coefficients(report),
     fitCard(report),

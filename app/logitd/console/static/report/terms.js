@@ -1,44 +1,15 @@
 // The report's sections about the terms.
-import {
-  bars,
-  chart,
-  colour,
-  divergent,
-  isNarrow,
-  listing,
-  literal,
-  signColour,
-  titled,
-  upright,
-  wrapped,
-} from "../charts.js";
-import { between, card, h, muted, number, outcomeOf, padded, pValue, table } from "../dom.js";
+import { bars, chart, colour, COLOUR_BAR, divergent, isNarrow, listing, literal, titled, wrapped } from "../charts.js";
+import { between, card, firstFew, h, muted, number, outcomeOf, padded, pValue, table } from "../dom.js";
+import { forest } from "./forest.js";
 
 const FOREST_ROWS = 20;
-const CURVES = 12;
 const IMPORTANCE_ROWS = 15;
 const LABELLED_CORRELATIONS = 12;
-const COLOUR_BAR = { thickness: 10, outlinewidth: 0, xpad: 4 };
 
-function curve({ feature, x, log_odds: y, lower, upper }) {
-  const edge = (values, fill) => ({ x, y: values, mode: "lines", line: { width: 0 }, fill, hoverinfo: "skip" });
-  const band = lower ? [edge(lower), { ...edge(upper, "tonexty"), fillcolor: colour("soft") }] : [];
-  const line = { x, y, mode: "lines", line: { color: colour("accent") }, hovertemplate: "%{x}: %{y:.3f}<extra></extra>" };
-  const layout = { height: 220, showlegend: false, xaxis: titled(wrapped(feature, 36)), yaxis: titled("Log-odds") };
-  return [[...band, line], layout];
-}
-
-export function effectCurves(report) {
-  const plain = new Set(report.coefficients.filter((row) => !row.basis).map((row) => row.term));
-  const reach = ({ log_odds: y }) => Math.max(...y) - Math.min(...y);
-  const curved = report.effects.filter(({ feature, x }) => typeof x[0] === "number" && !plain.has(feature));
-  if (!curved.length) return null;
-  const shown = curved.sort((a, b) => reach(b) - reach(a)).slice(0, CURVES);
-  const about = [
-    `How each number moves the log-odds of ${outcomeOf(report)}, with a 95% band.`,
-    shown.length < curved.length && ` These are the strongest ${shown.length} of ${curved.length}.`,
-  ];
-  return card("Curves", about, h("div.pair", {}, shown.map((effect) => chart(effect.feature, () => curve(effect)))));
+function termPoint({ term, estimate, impact, std_error: error }, overRange) {
+  const units = overRange && estimate && impact != null ? impact / estimate : 1;
+  return { name: term, centre: (estimate * units) / Math.LN10, margin: (1.96 * (error ?? 0) * units) / Math.LN10 };
 }
 
 export function oddsRatios(report) {
@@ -47,69 +18,25 @@ export function oddsRatios(report) {
   const many = terms.length > FOREST_ROWS;
   const strength = (term) => Math.abs(term.z ?? term.impact ?? term.estimate);
   if (many) terms.sort((a, b) => strength(b) - strength(a));
-  const onchange = () => plot.redraw();
+  const onchange = () => plot.querySelector(".chart").redraw();
   const ranged = terms.some((term) => term.impact != null && term.impact !== term.estimate);
   const scales = [
     h("option", { value: "range" }, "Over a number's whole range"),
     h("option", { value: "unit" }, "For one unit more"),
   ];
   const scale = ranged && h("select", { "aria-label": "Scale", onchange }, scales);
-  const all = many && h("input", { type: "checkbox", onchange });
-  const plot = chart("Odds ratios", (width) =>
-    forest(all.checked ? terms : terms.slice(0, FOREST_ROWS), scale.value === "range", width),
+  const points = (shown) => shown.map((term) => termPoint(term, scale.value === "range"));
+  const plot = firstFew("terms", terms, FOREST_ROWS, (shown) =>
+    chart("Odds ratios", (width) => forest(points(shown), width)),
   );
   const about = [
     `How each term multiplies the odds of ${outcomeOf(report)}`,
     terms.some((term) => term.std_error != null) ? ", with its 95% interval." : ".",
     report.features.some((feature) => feature.levels) && " A level is compared with its category's reference.",
+    report.coefficients.some((row) => row.basis) && " Curves and pairs are not among them.",
     many && " The strongest come first.",
   ];
-  const controls = h("div.row", {}, scale, many && h("label.check", {}, all, `Show all ${terms.length} terms`));
-  return card("Odds ratios", about, controls, plot);
-}
-
-// The forest's axis is linear in powers of ten, since an odds ratio itself may overflow.
-const powerText = (power) => (Math.abs(power) < 4 ? number(10 ** power) : `10<sup>${Math.round(power)}</sup>`);
-
-function powerTicks(span, width) {
-  if (span < 0.6) return [0.33, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3].map(Math.log10);
-  if (span < (isNarrow(width) ? 1.5 : 2.5))
-    return [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100].map(Math.log10);
-  const step = Math.ceil(span / (isNarrow(width) ? 4 : 8));
-  return Array.from({ length: 21 }, (_, at) => (at - 10) * step);
-}
-
-function forest(terms, overRange, width) {
-  const points = terms.map(({ term, estimate, impact, std_error: error }) => {
-    const units = overRange && estimate && impact != null ? impact / estimate : 1;
-    return { term, centre: (estimate * units) / Math.LN10, margin: (1.96 * (error ?? 0) * units) / Math.LN10 };
-  });
-  const low = Math.min(-0.05, ...points.map(({ centre, margin }) => centre - margin));
-  const high = Math.max(0.05, ...points.map(({ centre, margin }) => centre + margin));
-  const shade = ({ centre, margin }) => (Math.abs(centre) <= margin ? colour("muted") : signColour(centre));
-  const hover = ({ term, centre, margin }) => {
-    const interval = margin ? ` (${between([centre - margin, centre + margin], powerText)})` : "";
-    return `${literal(term)}: ${powerText(centre)}${interval}`;
-  };
-  const trace = {
-    x: points.map(({ centre }) => centre),
-    y: [...points.keys()],
-    mode: "markers",
-    marker: { size: 9, color: points.map(shade) },
-    error_x: { array: points.map(({ margin }) => margin), width: 0, thickness: 1.5, color: colour("muted") },
-    hovertext: points.map(hover),
-    hoverinfo: "text",
-  };
-  const span = high - low;
-  const tickvals = powerTicks(span, width);
-  const xaxis = titled("Odds ratio", {
-    tickvals,
-    ticktext: tickvals.map(powerText),
-    range: [low - 0.05 * span, high + 0.05 * span],
-    side: terms.length > FOREST_ROWS ? "top" : "bottom",
-  });
-  const names = terms.map(({ term }) => term);
-  return [[trace], { ...listing(names, width), xaxis, shapes: [upright(0)] }];
+  return card("Odds ratios", about, h("div.row", {}, scale), plot);
 }
 
 // An odds ratio close to 1 needs as many decimals as its standard error.
@@ -141,19 +68,6 @@ export function coefficients(report) {
   );
 }
 
-export function contrasts({ effects }) {
-  if (!effects.length) return null;
-  const end = (value) => (typeof value === "number" ? number(value, 4) : value);
-  const columns = [
-    ["Feature", (effect) => effect.feature],
-    ["Change", ({ contrast }) => `${end(contrast.from)} to ${end(contrast.to)}`],
-    ["Odds ratio", ({ contrast }) => padded(contrast.odds_ratio), true],
-    ["95% interval", ({ contrast }) => between(contrast.ci, padded), true],
-    ["p", (effect) => pValue(effect.p_value), true],
-  ];
-  return card("Effects", "Each feature with all its own terms, and their joint test.", table("Effects", columns, effects));
-}
-
 export function importance(report) {
   const top = (entries) => entries.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, IMPORTANCE_ROWS);
   if (report.importance) {
@@ -164,7 +78,8 @@ export function importance(report) {
   const impacts = report.coefficients
     .filter((row) => row.impact != null && !row.basis)
     .map((row) => [row.term, row.impact]);
-  if (!impacts.length) return null;
+  // A curve has no one coefficient, so the ranking would leave it out.
+  if (!impacts.length || report.scorecard || report.coefficients.some((row) => row.basis)) return null;
   return card(
     "Importance",
     "How far the leading terms move the log-odds over their range.",
@@ -237,7 +152,7 @@ export function boundary(report) {
       colorscale: divergent(),
       opacity: 0.75,
       colorbar: { ...COLOUR_BAR, tickformat: ".0%" },
-      hovertemplate: "%{x:.3g}, %{y:.3g}: %{z:.1%}<extra></extra>",
+      hovertemplate: "%{x:,.4~r}, %{y:,.4~r}: %{z:.1%}<extra></extra>",
     };
     const line = {
       type: "contour",

@@ -1,0 +1,31 @@
+// The server's advice names options. Where the console has a control for one, it names the control.
+const CONTROLS = [
+  ["; choose another with sheet", "; choose another under Sheet"],
+  ["name the column in categorical or ignore", "set the column's type to category, or untick it"],
+  ["Name what marks a gap in missing", "Type what marks a gap under Words for a gap"],
+  ["list the column in categorical", "set the column's type to category"],
+  ["train with missing=", "add to Words for a gap: "],
+  ["list them in missing, or name another with target", "type them under Words for a gap, or choose another outcome"],
+  ["Name the outcome with target", "Choose the outcome"],
+  ["name another column with target", "choose another outcome"],
+  ["say which one to predict with positive", "choose the positive class"],
+  ["List any that is a code in categorical", "If one is a code, set its type to category"],
+  ["leave a column out with ignore", "untick a column"],
+  ["list the others in ignore", "untick the others"],
+  ["Leave one out with ignore", "Untick one"],
+  ["list it in ignore", "untick it"],
+  ["list any that is not in ignore", "untick any that is not"],
+  ["name it in ignore, weights or groups", "untick it, or name it as weights or groups under More options"],
+  ["list it in dates", "tick it"],
+  ["list it in text to use its words, or in categorical", "tick it to use its words, or set its type to category"],
+  ["list it in tags", "tick it"],
+  ["list it in features", "tick it"],
+  ["terms=auto learns the curves", "Best accuracy learns the curves"],
+  ["Train with scorecard=true", "Train it as a scorecard"],
+  ["train with fresh=true", "tick Start afresh"],
+  [" with day_first=true, and ", " with the day first, and "],
+  [" with day_first=false. Give one of the two", " with the month first. Choose one under Date order"],
+  ["release the version, ask for promote=true (--promote), or use", "promote it under Versions, or use"],
+];
+
+export const inScreenWords = (text) => CONTROLS.reduce((so, [option, control]) => so.replaceAll(option, control), text);
