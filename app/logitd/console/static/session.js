@@ -17,12 +17,16 @@ async function adopt(token) {
 }
 
 // The link that the server prints has the token after the #, which a browser sends nowhere.
-export async function resumeSession() {
+async function resume() {
   const linked = new URLSearchParams(location.hash.slice(1)).get("token");
   if (linked) history.replaceState(null, "", "#/");
   if (linked) await adopt(linked).catch(() => null);
   if (!session.token && sessionStorage.getItem(KEY)) await adopt(sessionStorage.getItem(KEY)).catch(() => null);
 }
+
+// A page that opens while a token is being checked waits for that.
+let resuming = Promise.resolve();
+export const resumeSession = () => (resuming = resuming.then(resume));
 
 export function signOut() {
   Object.assign(session, { token: null, name: null, role: null });
