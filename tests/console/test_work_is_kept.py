@@ -81,6 +81,9 @@ def test_a_retrain_starts_from_the_live_recipe(page, server, endpoint):
     expect(labelled(page, "Scorecard")).to_be_checked()
     expect(labelled(page, "Use owner")).not_to_be_checked()
     expect(labelled(page, "Direction of age")).to_have_value("down")
+    labelled(page, "Use age").uncheck()
+    expect(labelled(page, "Options to send").get_by_text("monotone=", exact=True)).to_be_visible()
+    labelled(page, "Use age").check()
     labelled(page, "Plain").check()
     labelled(page, "Segments by region").uncheck()
     page.get_by_label("Only store it").check()
@@ -88,6 +91,19 @@ def test_a_retrain_starts_from_the_live_recipe(page, server, endpoint):
     expect(page.get_by_text("Version 2, not live")).to_be_visible()
     recipe = ok(endpoint.get("report", version=2))["recipe"]
     assert [recipe[name] for name in ("ignore", "scorecard", "monotone", "by")] == [["owner"], False, ["age:down"], []]
+
+
+def test_a_recipe_that_the_page_did_not_show_is_not_inherited(page, server, endpoint):
+    visit(page, server, "/train")
+    choose(page, to_csv(loans()), f"{endpoint.name}.csv")
+    labelled(page, "Outcome").select_option(label="defaulted")
+    endpoint.train(loans(), target="defaulted", l2=3)
+    button(page, "Train").click()
+    expect(page.get_by_role("status")).to_contain_text("Nothing was sent yet")
+    expect(labelled(page, "Inherited options")).to_contain_text("l2=3")
+    type_options(page, "fresh=1")
+    expect(labelled(page, "Inherited options")).to_have_count(0)
+    assert ok(endpoint.get())["version"] == 1
 
 
 def test_a_sheet_and_a_word_for_a_gap_are_chosen_on_screen(page, server, endpoint):

@@ -6,6 +6,7 @@ import { session } from "./session.js";
 
 const KEY = "logitd-jobs";
 const POLL_MILLISECONDS = 400;
+const LISTING_MILLISECONDS = 15_000;
 const tray = document.querySelector("#jobs");
 const shown = new Map();
 
@@ -80,6 +81,8 @@ export async function showJobs() {
   const { jobs } = await call("GET", "jobs", { unprompted: true }).catch(() => ({ jobs: [] }));
   jobs.filter((job) => isRunning(job) || unseen().includes(job.id)).forEach(follow);
 }
+
+setInterval(() => document.hidden || showJobs(), LISTING_MILLISECONDS);
 
 addEventListener("sessionchange", () => {
   if (session.role === "admin") return;

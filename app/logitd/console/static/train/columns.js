@@ -35,14 +35,11 @@ function setType(draft, column, chosen) {
 }
 
 function setUse(draft, column, isWanted) {
-  const features = draft.get("features");
-  draft.toggle("ignore", column.name, !isWanted && (features.length > 0 || !column.reason));
-  if (!isWanted) {
-    setType(draft, column, null);
-    return features.length > 1 && draft.toggle("features", column.name, false);
-  }
-  if (column.reason) setType(draft, column, usualType(column));
+  draft.toggle("ignore", column.name, !isWanted);
+  if (!isWanted) return;
+  if (column.reason && !givenType(draft, column)) setType(draft, column, usualType(column));
   if (isUsed(draft, column)) return;
+  const features = draft.get("features");
   const used = draft.columns.filter((other) => other === column || isUsed(draft, other));
   draft.set("features", features.length ? [...features, column.name] : used.map((other) => other.name));
 }

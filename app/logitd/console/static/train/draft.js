@@ -4,6 +4,13 @@ const COLUMN_LISTS = ["features", "ignore", "categorical", "text", "tags", "date
 // Their entries are column:value.
 const COLUMN_SETTINGS = ["monotone", "reference", "per"];
 const LISTS = new Set([...COLUMN_LISTS, ...COLUMN_SETTINGS, "terms", "missing", "feature_names"]);
+// These say how a column is used, so they rest while it is ignored.
+const USES = ["categorical", "text", "tags", "dates", "case_sensitive", "nullable", ...COLUMN_SETTINGS];
+const SWITCHES = ["fresh", "promote", "scorecard", "importance", "day_first"];
+const TRUTH = Object.fromEntries([
+  ...["1", "t", "y", "on", "yes", "true"].map((word) => [word, "true"]),
+  ...["0", "f", "n", "off", "no", "false"].map((word) => [word, "false"]),
+]);
 const ROLES = { target: "outcome", successes: "outcome", trials: "trials", weights: "weights", groups: "groups" };
 const DEFAULTS = {
   weights_kind: "frequency",
@@ -90,10 +97,8 @@ export class Draft {
     return this.#chosen[name] ?? this.#inherited[name] ?? (LISTS.has(name) ? [] : "");
   }
 
-  // An option that would be in force anyway is not sent. An empty one is, to clear what would be inherited.
   set(name, value) {
-    delete this.#chosen[name];
-    if (spelt(value) !== spelt(this.get(name))) this.#chosen[name] = value;
+    this.#chosen[name] = SWITCHES.includes(name) ? (TRUTH[loose(value)] ?? value) : value;
   }
 
   has(name, entry) {
@@ -126,7 +131,7 @@ export class Draft {
     return value.filter((entry) => {
       const name = COLUMN_LISTS.includes(option) ? entry : entry.slice(0, entry.lastIndexOf(":"));
       const column = this.#column(name);
-      if (column) return column !== this.outcome;
+      if (column) return column !== this.outcome && !(USES.includes(option) && this.has("ignore", column.name));
       return !this.#everSeen.has(name) && !this.#inherited[option]?.includes(entry);
     });
   }
@@ -140,10 +145,11 @@ export class Draft {
     // Without a header, the last column is the outcome and is called y.
     const isImplied = this.get("successes") || (!this.inspection.has_header && outcome === this.columns.at(-1));
     const { target, ...others } = this.#chosen;
-    const spelling = ([name, value]) => [name, spelt(this.#applicable(name, value))];
-    const own = Object.entries(others)
-      .map(spelling)
-      .filter(([name, value]) => value || name in this.#inherited);
+    // What would be inherited anyway is not sent. An empty option is, to clear that.
+    const inherited = this.#inherited;
+    const own = Object.entries({ ...inherited, ...others })
+      .map(([name, value]) => [name, spelt(this.#applicable(name, value))])
+      .filter(([name, value]) => value !== spelt(inherited[name] ?? ""));
     const isUnknown = target != null && !this.#column(target) && !this.#everSeen.has(target);
     return {
       ...Object.fromEntries(own),
@@ -153,7 +159,8 @@ export class Draft {
   }
 
   get unchanged() {
-    return Object.entries(this.#inherited).filter(([name]) => !(name in this.#chosen));
+    const { query } = this;
+    return Object.entries(this.#inherited).filter(([name]) => !(name in query));
   }
 
   forget(name) {

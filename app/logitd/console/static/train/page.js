@@ -18,6 +18,11 @@ const nameFor = (file) =>
     .replace(/[^a-z0-9_-]+/g, "-")
     .slice(0, 64);
 
+const CHANGED =
+  "The options, or the live version of this name, are not what the page showed. Check them above, and train again.";
+const requestOf = ({ name, query, live, file }) =>
+  JSON.stringify([name, query, live?.version, live?.threshold, file.name]);
+
 const labelOf = (control) => control.ariaLabel ?? control.labels?.[0]?.textContent;
 
 function keepingFocus(within, redraw) {
@@ -97,7 +102,6 @@ async function upload(draft) {
 }
 
 export async function trainPage(model) {
-  const { models } = await call("GET", "models");
   const draft = drafts.get(model) ?? new Draft(model ?? "");
   drafts.set(model, draft);
   const [sheet, reading, recipe, controls, summary, outcome] = Array.from({ length: 6 }, () => h("div.stack"));
@@ -140,6 +144,7 @@ export async function trainPage(model) {
 
   async function rename(wanted) {
     draft.name = name.value = wanted;
+    const { models } = await call("GET", "models");
     const isLive = models.some((own) => own.name === wanted && own.version);
     const live = isLive ? await call("GET", modelPath(wanted, "/report")) : null;
     if (draft.name === wanted && (live || draft.live)) editing(() => (draft.live = live))();
@@ -158,13 +163,17 @@ export async function trainPage(model) {
   });
 
   async function train() {
+    const shown = requestOf(draft);
     applyTyped();
+    await rename(draft.name);
+    if (requestOf(draft) !== shown) return note("warn", "Nothing was sent yet", CHANGED);
     dismissEnded(draft.name);
     const ended = follow(await upload(draft));
     fill(outcome);
     scrollTo(0, 0);
     const job = await ended;
-    if (job.status !== "succeeded") return;
+    // Someone who has gone on to the next model keeps the page.
+    if (job.status !== "succeeded" || requestOf(draft) !== shown) return;
     if (drafts.get(model) === draft) drafts.delete(model);
     if (!page.isConnected) return;
     dismiss(job.id);

@@ -79,9 +79,8 @@ function whyNoOutcome(draft) {
 }
 
 function timeFields(draft, editing) {
-  const isOffered = (own) =>
-    own.name && own !== draft.outcome && (own.type !== "category" || own.name === draft.get("time"));
-  const names = draft.columns.filter(isOffered).map((own) => own.name);
+  const offered = draft.columns.filter((own) => own !== draft.outcome && own.type !== "category");
+  const names = new Set([...offered.map((own) => own.name), draft.get("time")].filter(Boolean));
   const control = (option, choices) =>
     menu(
       choices,
