@@ -24,6 +24,8 @@ import logitd
 from benchmarks.harness import OURS, Ceiling, Comparison, Figures, Lead, Run, in_turns, require_close, timed
 from benchmarks.load import requests_per_second, two_cores
 from benchmarks.servers import logitd_command, pinned, serving, uvicorn_command
+from logitd.features.vocabulary import TermCounter
+from logitd.tables.rows import Text
 
 _PIPELINE = "scikit-learn"
 _LOAD = """
@@ -81,6 +83,10 @@ def compare(run: Run) -> Iterator[Comparison | Figures]:
         areas.append([title, *(f"{roc_auc_score(new.y, own):.4f}" for own in scores)])
         samples = in_turns({name: timed(fit) for name, fit in fits.items()}, run.rounds)
         yield Comparison(f"{title} to a validated model", "seconds", samples, "see the AUCs.", [Lead(2)])
+        if "text" in options:
+            cut = partial(TermCounter(model.schema.sparse).count, [Text(known.text.tolist())])
+            samples = in_turns({OURS: timed(cut)}, run.rounds)
+            yield Comparison("Of that, cutting them into terms", "seconds", samples, "see the AUCs.")
     yield Figures("Held-out AUC", areas, "neither has seen these rows.")
     with TemporaryDirectory() as folder:
         yield from _serving(*fitted["20,761 tweets"], Path(folder), run)
@@ -90,7 +96,7 @@ def _serving(model: logitd.Model, pipeline: Any, folder: Path, run: Run) -> Iter
     (core, other), store, count = two_cores(), folder / "store", 10_000 if run.quick else 1_000_000
     logitd.save(model, "tweets", store)
     joblib.dump(pipeline, folder / "pipeline.joblib")
-    for name, levels in (("large", count), ("small", 100)):
+    for name, levels in (("large", count), ("small", 100), ("least", 1001)):
         ids = np.arange(count) % levels
         table = pd.DataFrame({"id": ids, "y": np.random.default_rng(run.seed).random(count) < 0.3})
         logitd.save(logitd.train(table, categorical="id", l2=1, validation="none"), name, store)
@@ -117,6 +123,9 @@ def _serving(model: logitd.Model, pipeline: Any, folder: Path, run: Run) -> Iter
             for title, name in ((OURS, "large"), ("A model of 100 levels", "small"))
         }
         yield Comparison(f"One row, {count:,} levels", "requests/s", in_turns(loads, run.rounds), checked, [Lead(1)])
+        least = load(ours, "least", {"id": "7"}, logitd.load("least", store).predict_proba({"id": "7"})[0])
+        samples = in_turns({OURS: loads[OURS], "A wide model of 1,001 levels": least}, run.rounds)
+        yield Comparison("The same, beside the smallest wide model", "requests/s", samples, checked)
     seconds, memory = json.loads(subprocess.check_output([sys.executable, "-c", _LOAD, store]))
     checked = "it then scores a row."
     yield Comparison(f"Load {count:,} coefficients", "seconds", {OURS: [seconds]}, checked, [Ceiling(2)])

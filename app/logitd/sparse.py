@@ -97,6 +97,8 @@ class Sparse(NamedTuple):
         if len(self.values) > _WORTH_SCIPY:
             return np.asarray(self.matrix() @ vector)
         products = self.values * vector.take(self.indices)
+        if len(products) == 1 == len(self.starts) - 1:
+            return products
         if len(self.starts) == 2 and len(products):
             return np.add.accumulate(products)[-1:]
         return np.asarray(np.bincount(self.entry_rows(), products, self.height), np.float64)

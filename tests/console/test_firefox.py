@@ -14,17 +14,17 @@ from tests.support.server import PATIENCE, TOKEN, Server
 
 
 @pytest.fixture
-def firefox():
+def firefox(monkeypatch):
     program, driver = shutil.which("firefox") or shutil.which("firefox-esr"), shutil.which("geckodriver")
     if not (program and driver):
         give_up = pytest.fail if os.environ.get("TEST_REQUIRE_FIREFOX") else pytest.skip
         give_up("This test needs firefox and geckodriver on PATH.")
+    monkeypatch.setenv("no_proxy", "*")
     options = webdriver.FirefoxOptions()
     options.binary_location = os.path.realpath(program)
     options.add_argument("--headless")
     options.set_preference("network.dns.disabled", True)
     options.set_preference("network.proxy.type", 0)
-    options.ignore_local_proxy_environment_variables()
     with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
         browser.implicitly_wait(PATIENCE)
         yield browser

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, repeat
 from typing import NamedTuple
@@ -171,19 +172,19 @@ class TermWeigher:
 
     def weigh_row(self, cells: Sequence[Cell]) -> tuple[Sparse, list[int]]:
         """The same for one row, in plain floats, which round alike and cost a fraction of arrays."""
-        vocabulary, keys = self._vocabulary, [key for own, _ in cells for key in own]
-        places = vocabulary.keys.searchsorted(np.array(keys, np.uint64))
-        idf, nearest = (
-            vocabulary.idf.take(places, mode="clip").tolist(),
-            vocabulary.keys.take(places, mode="clip").tolist(),
-        )
-        found, columns, values, known = zip(keys, nearest, places.tolist(), idf, strict=True), [], [], []
-        for (_, terms), unit_length in zip(cells, self._unit_length, strict=True):
+        vocabulary = self._vocabulary
+        keys, idf, last = vocabulary.keys.data, vocabulary.idf.data, len(vocabulary.keys) - 1
+        columns, values, known = [], [], []
+        for (hashes, terms), unit_length in zip(cells, self._unit_length, strict=True):
             own, squares = [], 0.0
-            for count, (key, near, column, factor) in zip(terms.values(), found, strict=False):
-                if key == near:
+            if len(hashes) == 1:  # a level, for which a call of NumPy costs more than the search
+                places = [bisect_left(keys, hashes[0])]
+            else:
+                places = vocabulary.keys.searchsorted(np.array(hashes, np.uint64)).tolist()
+            for count, key, column in zip(terms.values(), hashes, places, strict=True):
+                if column <= last and keys[column] == key:
                     columns.append(column)
-                    own.append(value := count * factor)
+                    own.append(value := count * idf[column])
                     squares += value * value
             length = math.sqrt(squares) if unit_length else 1.0
             values += [value / length for value in own]

@@ -4,7 +4,6 @@ import math
 import re
 import string
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import chain, groupby, pairwise
@@ -84,12 +83,25 @@ def cutter(feature: SparseFeature) -> Cutter:
     terms: Callable[[str], list[str]] = partial(_tags, spell) if feature.type == "tags" else _words_and_pairs
     if analyser is not None:
         terms = partial(_as_analysed, analyser, frozenset(analyser.stop_words))
-    is_binary, is_logged = feature.counts == "binary", feature.counts == "log"
+    if feature.counts == "binary":
+        return lambda cell: dict.fromkeys(terms(cell), 1.0)
+    weight = _logged if feature.counts == "log" else float
 
     def counted(cell: str) -> dict[str, float]:
         counts = dict.fromkeys(found := terms(cell), 1.0)
-        if len(counts) < len(found) and not is_binary:
-            counts |= {term: 1 + math.log(n) if is_logged else n for term, n in Counter(found).items() if n > 1}
+        # Words come before the longer terms, so the repeats are mostly found early.
+        repeats = len(found) - len(counts)
+        seen: dict[str, int] = {}
+        for term in found if repeats else ():
+            if (count := seen.get(term, 0) + 1) > 1:
+                counts[term], repeats = weight(count), repeats - 1
+                if not repeats:
+                    break
+            seen[term] = count
         return counts
 
     return counted
+
+
+def _logged(count: int) -> float:
+    return 1 + math.log(count)

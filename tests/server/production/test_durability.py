@@ -159,7 +159,7 @@ def _edited(path):
 
 
 def _newer(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
 
 
 def _unreadable(path):

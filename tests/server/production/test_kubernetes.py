@@ -27,7 +27,7 @@ def test_every_object_is_valid():
 def test_the_server_and_the_monthly_job_run(s3_port, tmp_path):
     (container,) = OBJECTS["Deployment"]["spec"]["template"]["spec"]["containers"]
     (job,) = OBJECTS["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
-    bucket, (token, entry) = fresh_store(), new_entry("team", "admin", [])
+    bucket, (token, entry) = fresh_store(), new_entry("team", "admin", None)
     literals = (
         own.replace("s3://logitd", bucket).split("=") for own in KUSTOMIZATION["configMapGenerator"][0]["literals"]
     )

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.http import ok
-from tests.support.operating import QUICK_STOP, connections, metric
+from tests.support.operating import QUICK_STOP, connections
 from tests.support.processes import children, eventually, sockets
 from tests.support.server import PATIENCE, Server, copy_shipped_store
 
@@ -115,22 +115,21 @@ def test_many_large_bodies_at_once_keep_the_server_small(patient):
 
 
 def test_a_pipelining_client_takes_turns_with_another(patient):
-    """Both have sent before the server can read, and the count of requests tells how soon the second had its turn."""
+    """Both have sent before the server can read, and its request ids tell how soon the second had its turn."""
     one, count = request(batch(1)), 600
     with sending(patient, one) as greedy, sending(patient, one) as modest:
         assert reply_on(greedy)[0] == reply_on(modest)[0] == 200
-        before = metric(patient.client, "requests_total", route="/predict_proba")
+        before = int(patient.client.get("/healthz").headers["x-request-id"].split("-")[-1], 16)
         os.kill(patient.process.pid, signal.SIGSTOP)
         try:
             greedy.sendall(one * count)
-            modest.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            modest.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
         finally:
             os.kill(patient.process.pid, signal.SIGCONT)
         with HTTPResponse(modest) as reply:
             reply.begin()
-            seen = re.findall(rb'logitd_requests_total{[^}]*route="/predict_proba"[^}]*} (\S+)', reply.read())
-        assert before > 0 and seen
-        assert sum(map(float, seen)) - before < count / 2
+            turn = int(reply.headers["x-request-id"].split("-")[-1], 16)
+        assert 0 < turn - before < count / 2
         greedy.shutdown(socket.SHUT_WR)
         with greedy.makefile("rb") as replies:
             assert replies.read().count(b"HTTP/1.1 200") == count
