@@ -188,8 +188,9 @@ class Options(BaseModel):
     @classmethod
     def parse_again(cls, given: Mapping[str, Any]) -> Self:
         """Check options that come with every request, and are mostly the last one's."""
-        if any(value.__hash__ is None for value in given.values()):
-            return cls.parse(given)
+        for value in given.values():
+            if value.__hash__ is None:
+                return cls.parse(given)
         parsed: Self = _remembered(cls, **given)
         return parsed
 

@@ -61,16 +61,17 @@ class Call:
     def query(self) -> dict[str, Any]:
         """Return the query. A list may be given in several pieces; anything else, only once."""
         text = self.scope["query_string"]
-        return dict(_parse_query(text)) if text else {}
+        return _parse_query(text).copy() if text else {}
 
     def version(self) -> int | None:
         """Return the version that the path or the query names."""
-        version = self.path.get("version") or (self.query().get("version") if self.scope["query_string"] else None)
+        text = self.scope["query_string"]
+        version = self.path.get("version") or (_parse_query(text).get("version") if text else None)
         return VersionOptions.parse_again({"version": version}).version if version else None
 
 
 @lru_cache(maxsize=64)
-def _parse_query(text: bytes) -> Mapping[str, str]:
+def _parse_query(text: bytes) -> dict[str, Any]:
     query: dict[str, str] = {}
     for name, value in parse_qsl(text.decode(errors="replace"), keep_blank_values=True):
         if query.get(name, value) != value and name not in LISTS:
