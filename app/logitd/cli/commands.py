@@ -51,6 +51,9 @@ class Place:
             raise
         show(report, printing.report, as_json)
 
+    def change_release(self, wanted: kinds.ReleaseOptions, as_json: bool) -> None:
+        self.show_release(self.store.signed(None, wanted.note).change_release(self.name, wanted), as_json)
+
     def show_release(self, history: "History", as_json: bool) -> None:
         line = "Model {model}: version {version} is live, with the threshold {threshold:g} (release {release})"
         if history.challenger is not None:
@@ -265,7 +268,7 @@ def promote(
     """Make a version live, or change the live threshold."""
     place = Place(store, model)
     wanted = kinds.ReleaseOptions.parse({"version": version, "threshold": threshold, **options})
-    place.show_release(place.store.signed(None, wanted.note).change_release(place.name, wanted), as_json)
+    place.change_release(wanted, as_json)
 
 
 @app.command()
@@ -283,7 +286,7 @@ def challenge(
     """Try a version beside the live one."""
     place, challenger = Place(store, model), None if version == "none" else {"version": version, "share": share}
     wanted = kinds.ReleaseOptions.parse({"challenger": challenger, **options})
-    place.show_release(place.store.signed(None, wanted.note).change_release(place.name, wanted), as_json)
+    place.change_release(wanted, as_json)
 
 
 @app.command()

@@ -91,6 +91,9 @@ export function table(label, columns, rows, most = 40) {
   return firstFew("rows", rows, most, draw, label);
 }
 
+export const heldNote = (reason, title = "This version was held") =>
+  reason && note("warn", title, `It was held because ${reason}`);
+
 const WARNING_TITLES = {
   leakage: "A column gives the outcome away",
   separation: "Some rows are predicted perfectly",

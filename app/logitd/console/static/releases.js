@@ -1,6 +1,6 @@
 // Every change to what callers get. Each says what it will do, and is refused if the release is not the one on screen.
 import { call, modelPath } from "./api.js";
-import { muted, note, number, outcomeOf, percent } from "./dom.js";
+import { heldNote, muted, note, number, outcomeOf, percent } from "./dom.js";
 import { ask, failure } from "./forms.js";
 
 export const withThreshold = ({ threshold }) =>
@@ -17,7 +17,7 @@ async function risksOf(model, version) {
   const added = live.version ? needed(report).filter((name) => !needed(live).includes(name)) : [];
   const isOther = live.version && outcomeOf(live) !== outcomeOf(report);
   return [
-    report.held_because && note("warn", "This version was held", `It was held because ${report.held_because}`),
+    heldNote(report.held_because),
     added.length > 0 &&
       note("warn", "Callers may break", `It needs ${added.join(", ")}, which the live version does not.`),
     isOther &&

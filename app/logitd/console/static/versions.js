@@ -1,6 +1,6 @@
 // One model's versions side by side, and its history.
 import { call, modelPath, pageOf } from "./api.js";
-import { badge, card, fixed, h, note, number, percent, table, when, whole } from "./dom.js";
+import { badge, card, fixed, h, heldNote, number, percent, table, when, whole } from "./dom.js";
 import { releases, withThreshold } from "./releases.js";
 
 // Each costs a report. An older version's reason shows when it is promoted.
@@ -60,9 +60,7 @@ export async function versionsPage({ name, reload }) {
     ? h("button", { onclick: () => actions.endChallenge(live.challenger) }, "End the challenge")
     : h("button", { disabled: !live?.earlier, onclick: () => actions.rollBack(live.earlier) }, "Roll back");
   const heading = h("div.row.spread", {}, h("p", {}, since ?? "No version is live."), back);
-  const reasons = [...held].map(([version, why]) =>
-    note("warn", `Version ${version} was held`, `It was held because ${why}`),
-  );
+  const reasons = [...held].map(([version, why]) => heldNote(why, `Version ${version} was held`));
   return [
     card(null, null, heading, table("Versions", columns, versions.toReversed()), reasons.toReversed()),
     card("History", null, table("History", HISTORY_COLUMNS, events.toReversed())),

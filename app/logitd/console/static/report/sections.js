@@ -8,8 +8,8 @@ import {
   fill,
   fixed,
   h,
+  heldNote,
   muted,
-  note,
   number,
   outcomeOf,
   percent,
@@ -83,9 +83,7 @@ function fitCard({ fit }) {
 export function reportSections(report) {
   const notes = warnings(report.warnings);
   return [
-    report.held_because &&
-      !report.live &&
-      note("warn", "This version was held", `It was held because ${report.held_because}`),
+    !report.live && heldNote(report.held_because),
     notes.slice(0, 4),
     notes.length > 4 &&
       h("details", {}, h("summary", {}, `More warnings (${notes.length - 4})`), h("div.stack", {}, notes.slice(4))),

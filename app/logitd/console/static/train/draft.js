@@ -11,7 +11,7 @@ const TRUTH = Object.fromEntries([
   ...["1", "t", "y", "on", "yes", "true"].map((word) => [word, "true"]),
   ...["0", "f", "n", "off", "no", "false"].map((word) => [word, "false"]),
 ]);
-const ROLES = { target: "outcome", successes: "outcome", trials: "trials", weights: "weights", groups: "groups" };
+const ROLES = { successes: "outcome", trials: "trials", weights: "weights", groups: "groups" };
 const DEFAULTS = {
   weights_kind: "frequency",
   validation: "auto",
@@ -22,7 +22,7 @@ const DEFAULTS = {
   l1: 0,
   l2: 0,
 };
-export const READING = ["sheet", "encoding", "separator", "decimal", "missing", "header", "skip_lines", "first_index"];
+const READING = ["sheet", "encoding", "separator", "decimal", "missing", "header", "skip_lines", "first_index"];
 
 // An option's list is a line of CSV, in which the commas of bin(age,30,45) part nothing.
 const quoted = (entry) => (/[",]|^$/.test(entry) ? `"${entry.replaceAll('"', '""')}"` : entry);
@@ -122,7 +122,7 @@ export class Draft {
 
   roleOf({ name }) {
     if (name === this.outcome?.name) return "outcome";
-    return ROLES[Object.keys(ROLES).find((role) => name && this.get(role) === name && role !== "target")];
+    return ROLES[Object.keys(ROLES).find((role) => name && this.get(role) === name)];
   }
 
   // A choice about a column that another file or sheet had, or that is now the outcome, waits until it applies again.
