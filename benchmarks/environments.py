@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import BenchmarkError
 
-MODEL_SERVERS = {"mlserver": "1.7.1", "kserve": "0.21.0"}
+MODEL_SERVERS = {"mlserver": "1.7.1", "kserve": "0.21.0", "nvidia-pytriton": "0.7.0"}
 _RUNTIMES = {"mlserver": [f"mlserver-sklearn=={MODEL_SERVERS['mlserver']}"], "kserve": []}
 # The newest that MLServer supports.
 _NEWEST_PYTHON = (3, 12)
@@ -18,9 +18,10 @@ _NEWEST_PYTHON = (3, 12)
 
 def python_with(server: str) -> Path:
     """Return the interpreter of an environment that holds a model server."""
-    # They load estimators that are pickled here.
-    shared = [f"{name}=={version(name)}" for name in ("scikit-learn", "numpy")]
-    packages = [f"{server}=={MODEL_SERVERS[server]}", *_RUNTIMES[server], *shared, "uvloop", "httptools"]
+    packages = [f"{server}=={MODEL_SERVERS[server]}"]
+    if server in _RUNTIMES:  # these load estimators that are pickled here
+        shared = [f"{name}=={version(name)}" for name in ("scikit-learn", "numpy")]
+        packages += [*_RUNTIMES[server], *shared, "uvloop", "httptools"]
     python = "{}.{}".format(*min(sys.version_info[:2], _NEWEST_PYTHON))
     key = hashlib.sha256(" ".join([python, *packages]).encode()).hexdigest()[:12]
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "logitd-benchmarks", f"{server}-{key}")

@@ -1,6 +1,7 @@
 """The same two models, one of numbers and one with categories, in logitd and in every server it is compared with."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -27,8 +28,9 @@ from benchmarks.servers import Running, logitd_command, pinned, running, uvicorn
 from logitd.arrays import Array
 
 ONNX, SCIKIT, MLSERVER, KSERVE = "FastAPI + ONNX Runtime", "FastAPI + scikit-learn", "MLServer", "KServe"
+TRITON = "Triton"
 EMPTY = f"{FLOOR}empty handler"
-EVERYONE = (OURS, ONNX, SCIKIT, MLSERVER, KSERVE, EMPTY)
+EVERYONE = (OURS, ONNX, SCIKIT, MLSERVER, KSERVE, TRITON, EMPTY)
 COLUMNS, MIXED_NUMBERS, LEVEL_COUNTS = 30, 10, (2, 4, 8, 20, 50)
 BATCH = 1000
 _PEERS = Path(__file__).with_name("peers")
@@ -68,6 +70,9 @@ class Fleet:
         elif name == KSERVE:
             script, ready = _PEERS / "kserve_predictor.py", "/v1/models/numbers"
             command = [str(python_with("kserve")), str(script), str(self.folder)]
+        elif name == TRITON:
+            script, ready = _PEERS / "triton_server.py", "/v2/models/position/ready"
+            command = [str(python_with("nvidia-pytriton")), str(script), str(self.folder / "triton")]
         else:
             command = uvicorn_command("fastapi_service:create_app", "--factory")
             environment["RUNTIME"] = "onnx" if name == ONNX else "scikit"
@@ -88,6 +93,7 @@ def prepared(seed: int) -> Iterator[Fleet]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         _write_for_mlserver(folder / "mlserver", numbers, outcomes)
+        _write_for_triton(folder / "triton", numbers, outcomes)
         batches = [
             _write(folder, "numbers", numbers, outcomes),
             _write(folder, "categories", *mixed(10_000, MIXED_NUMBERS, LEVEL_COUNTS, seed)),
@@ -119,3 +125,18 @@ def _write_for_mlserver(folder: Path, frame: pd.DataFrame, outcomes: Array) -> N
         joblib.dump(newton_cholesky(1e-10).fit(features, outcomes), folder / model / "model.joblib")
         settings = {"implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "model.joblib"}}
         (folder / model / "model-settings.json").write_text(json.dumps({"name": model, **settings}))
+
+
+def _write_for_triton(folder: Path, frame: pd.DataFrame, outcomes: Array) -> None:
+    estimator = newton_cholesky(1e-10).fit(frame, outcomes)
+    tensor = '{} {{ name: "{}" data_type: TYPE_FP64 dims: {} }}'.format
+    for model, widths in (("position", {"x": frame.shape[1]}), ("name", dict.fromkeys(frame, 1))):
+        (folder / model / "1").mkdir(parents=True)
+        shutil.copy(_PEERS / "triton_model.py", folder / model / "1" / "model.py")
+        (folder / model / "theta.json").write_text(json.dumps([*estimator.intercept_, *estimator.coef_[0]]))
+        config = [
+            f'backend: "python" max_batch_size: {16 * BATCH} dynamic_batching {{}}',
+            tensor("output", "predict_proba", 2),
+        ]
+        config += [tensor("input", name, width) for name, width in widths.items()]
+        (folder / model / "config.pbtxt").write_text("\n".join(config))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from benchmarks.fleet import EMPTY, KSERVE, MLSERVER, OURS, Batch
+from benchmarks.fleet import EMPTY, KSERVE, MLSERVER, OURS, TRITON, Batch
 from benchmarks.harness import BenchmarkError, require_close
 from benchmarks.load import JSON
 
@@ -55,7 +55,7 @@ def in_json(contender: str, batch: Batch, by: By) -> Question:
 
     if contender == KSERVE:
         return question(f"/v1/models/{batch.model}:predict", {"instances": rows}, lambda reply: reply["predictions"])
-    if contender == MLSERVER:
+    if contender in (MLSERVER, TRITON):
         return question(f"/v2/models/{by}/infer", _tensors(batch, by), lambda reply: reply["outputs"][0]["data"][1::2])
     key, rows, answer = ("features", rows[0], "probability") if len(rows) == 1 else ("instances", rows, "probabilities")
     route = f"/models/{batch.model}/predict_proba" if contender == OURS else f"/{batch.model}/{by}/{key}"
@@ -94,12 +94,12 @@ def _in_media(batch: Batch, media: str, body: bytes, read: Callable[[bytes], Arr
 def in_binary_tensor(contender: str, batch: Batch) -> Question:
     """Ask in the binary extension of the Open Inference Protocol, both ways."""
     data, count = batch.rows.to_numpy().tobytes(), len(batch.rows)
-    output, classes = ("predict_proba", 2) if contender == OURS else ("output-0", 1)
+    output, classes = ("output-0", 1) if contender == KSERVE else ("predict_proba", 2)
     tensor = {"name": "x", "shape": batch.rows.shape, "datatype": "FP64", "parameters": {"binary_data_size": len(data)}}
     head = json.dumps({"inputs": [tensor], "outputs": [{"name": output, "parameters": {"binary_data": True}}]}).encode()
     return Question(
         batch,
-        f"/v2/models/{batch.model}/infer",
+        f"/v2/models/{'position' if contender == TRITON else batch.model}/infer",
         head + data,
         lambda reply: np.frombuffer(reply[-8 * count * classes :]).reshape(count, classes)[:, -1],
         {"Content-Type": "application/octet-stream", "Inference-Header-Content-Length": str(len(head))},

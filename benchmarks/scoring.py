@@ -17,6 +17,7 @@ from benchmarks.fleet import (
     MLSERVER,
     ONNX,
     SCIKIT,
+    TRITON,
     Batch,
     prepared,
 )
@@ -25,7 +26,6 @@ from benchmarks.load import requests_per_second, two_cores
 from benchmarks.questions import CHECKED, By, Question, in_arrow, in_binary_tensor, in_json, in_npy
 
 _CHECKED_ROWS = 50
-_KSERVE_BINARY = f"{KSERVE}, binary tensor"
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ def compare(run: Run) -> Iterator[Comparison]:
     """Serve the same models from each contender, and load them in turn."""
     with prepared(run.seed) as fleet, fleet.serving() as servers:
         track, numbers = _Track(run, fleet.folder, servers), fleet.numbers
-        targets = Lead(3), Lead(10, "the model servers", (MLSERVER, KSERVE))
-        yield _comparison("1 row by position", track.of_json(numbers, 1, "position"), *targets)
-        yield _comparison("1 row by name", track.of_json(numbers, 1, "name"), *targets)
+        over_servers = Lead(10, "MLServer and KServe", (MLSERVER, KSERVE))
+        yield _comparison("1 row by position", track.of_json(numbers, 1, "position"), Lead(4.5), over_servers)
+        yield _comparison("1 row by name", track.of_json(numbers, 1, "name"), Lead(3), over_servers)
         samples = track.of_json(fleet.categories, 1, "name", (OURS, ONNX, SCIKIT, EMPTY))
-        yield _comparison(f"1 row of {MIXED_NUMBERS} numbers and {len(LEVEL_COUNTS)} categories", samples, Lead(3))
+        yield _comparison(f"1 row of {MIXED_NUMBERS} numbers and {len(LEVEL_COUNTS)} categories", samples, Lead(4))
         by_position = track.of_json(numbers, BATCH, "position")
         yield _comparison(f"{BATCH:,} rows by position", by_position, Lead(2))
-        yield _comparison(f"{BATCH:,} rows by name", track.of_json(numbers, BATCH, "name"), Lead(1.5))
+        yield _comparison(f"{BATCH:,} rows by name", track.of_json(numbers, BATCH, "name"), Lead(2))
         yield from _binary(track, numbers, by_position)
 
 
@@ -70,11 +70,11 @@ def _binary(track: _Track, batch: Batch, by_position: Samples) -> Iterator[Compa
     """The three bodies are all but equal in size, so they share a floor."""
     formats = {"Arrow": in_arrow(batch), "`.npy`": in_npy(batch), "a binary tensor": in_binary_tensor(OURS, batch)}
     loads = {name: track.load(OURS, question) for name, question in formats.items()}
-    loads[_KSERVE_BINARY] = track.load(KSERVE, in_binary_tensor(KSERVE, batch))
+    binary = {f"{name}, binary tensor": track.load(name, in_binary_tensor(name, batch)) for name in (KSERVE, TRITON)}
     loads[EMPTY] = track.load(EMPTY, replace(in_npy(batch), read=None))
-    samples, fastest = in_turns(loads, track.run.rounds), ranked_peers(by_position, "requests/s")[0]
-    others = {f"{fastest}, JSON": by_position[fastest], _KSERVE_BINARY: samples[_KSERVE_BINARY], EMPTY: samples[EMPTY]}
-    targets = Lead(4, "JSON", [f"{fastest}, JSON"]), Lead(1, "KServe's binary", [_KSERVE_BINARY])
+    samples, fastest = in_turns(loads | binary, track.run.rounds), ranked_peers(by_position, "requests/s")[0]
+    others = {f"{fastest}, JSON": by_position[fastest]} | {name: samples[name] for name in (*binary, EMPTY)}
+    targets = Lead(4, "JSON", [f"{fastest}, JSON"]), Lead(1, "a binary tensor", list(binary))
     for name in formats:
         yield _comparison(f"{BATCH:,} rows as {name}", {OURS: samples[name], **others}, *targets)
 

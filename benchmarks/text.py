@@ -24,7 +24,7 @@ import logitd
 from benchmarks.harness import OURS, Ceiling, Comparison, Figures, Lead, Run, in_turns, require_close, timed
 from benchmarks.load import requests_per_second, two_cores
 from benchmarks.servers import logitd_command, pinned, serving, uvicorn_command
-from logitd.features.vocabulary import TermCounter
+from logitd.features.counting import count_terms
 from logitd.tables.rows import Text
 
 _PIPELINE = "scikit-learn"
@@ -84,7 +84,7 @@ def compare(run: Run) -> Iterator[Comparison | Figures]:
         samples = in_turns({name: timed(fit) for name, fit in fits.items()}, run.rounds)
         yield Comparison(f"{title} to a validated model", "seconds", samples, "see the AUCs.", [Lead(2)])
         if "text" in options:
-            cut = partial(TermCounter(model.schema.sparse).count, [Text(known.text.tolist())])
+            cut = partial(count_terms, model.schema.sparse, [Text(known.text.tolist())])
             samples = in_turns({OURS: timed(cut)}, run.rounds)
             yield Comparison("Of that, cutting them into terms", "seconds", samples, "see the AUCs.")
     yield Figures("Held-out AUC", areas, "neither has seen these rows.")

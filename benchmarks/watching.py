@@ -29,12 +29,15 @@ _WITHOUT_BUFFER = """
 from logitd.cli import main
 from logitd.server.protocols.request import ScoringRequest
 
-def score(self, batch, sources):
-    scores = batch.score_all(sources)
-    self.metrics.scored(self.served.name, self.served.version_text, batch, scores.probabilities)
-    return scores
+def score_alone(self, source, options):
+    live, rows, body = self.served, source.rows, self.body
+    if len(rows) != 1 or live.share or self.explains or not self.in_server or not isinstance(body, bytes):
+        return None
+    probability = live.model.score_row(rows[0], options, source.header)[0]
+    self.metrics.scored_row(live.scores_key, probability, live.model.threshold_under(options))
+    return probability
 
-ScoringRequest.score = score
+ScoringRequest.score_alone = score_alone
 main()
 """
 _ROWS_IN_A_FILE, _DAYS = 20_000, 10

@@ -30,3 +30,9 @@ def stacked(parts: Sequence[NDArray[Element] | None]) -> NDArray[Element] | None
 def totals_by(codes: Indices, values: Array, count: int = 0) -> Array:
     """Add up values by their codes."""
     return np.asarray(np.bincount(codes, values, count), dtype=np.float64)
+
+
+def places_of_runs(ends: Indices, lengths: Indices) -> Indices:
+    """List the places in some runs, each given by its end and its length."""
+    places: Indices = (ends - lengths.cumsum()).repeat(lengths) + np.arange(lengths.sum())
+    return places

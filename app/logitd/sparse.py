@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.arrays import Array, Indices
+from logitd.arrays import Array, Indices, places_of_runs
 
 _WORTH_SCIPY, _WORTH_THREADS = 20_000, 1_000_000
 _VALUES_OF_A_PAIR, _MOST_PAIRS = 2_000_000, 16
@@ -73,7 +73,12 @@ class Sparse(NamedTuple):
     def take(self, rows: slice | Indices) -> "Sparse":
         """Select rows. A run of them is not copied."""
         if not isinstance(rows, slice) or rows.step:
-            return Sparse.of(self.matrix()[np.arange(self.height)[rows]])
+            rows = np.arange(self.height)[rows]
+            if len(rows) + len(self.values) > _WORTH_SCIPY:
+                return Sparse.of(self.matrix()[rows])
+            ends, lengths = self.starts[rows + 1], np.diff(self.starts)[rows]
+            entries = places_of_runs(ends, lengths)
+            return Sparse.of_lengths(lengths, self.indices[entries], self.values[entries], self.width)
         first, end, _ = rows.indices(self.height)
         own = slice(self.starts[first], self.starts[end])
         return Sparse(self.starts[first : end + 1] - own.start, self.indices[own], self.values[own], self.width)
@@ -97,10 +102,6 @@ class Sparse(NamedTuple):
         if len(self.values) > _WORTH_SCIPY:
             return np.asarray(self.matrix() @ vector)
         products = self.values * vector.take(self.indices)
-        if len(products) == 1 == len(self.starts) - 1:
-            return products
-        if len(self.starts) == 2 and len(products):
-            return np.add.accumulate(products)[-1:]
         return np.asarray(np.bincount(self.entry_rows(), products, self.height), np.float64)
 
     def transpose_times(self, vector: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:

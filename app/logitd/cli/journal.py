@@ -69,9 +69,9 @@ def prune(model: _OneOrAll = None, **options: Any) -> None:
 @app.command()
 def erase(key: _Key, model: _OneOrAll = None) -> None:
     """Delete a key's predictions and outcomes from the journal."""
-    from logitd.monitoring.observations import keys_of
+    from logitd.monitoring.observations import key_of
 
-    print(f"Deleted {counted(Place(None).journal().erase(model, keys_of([key], 'key')[0] or ''), 'prediction')}")
+    print(f"Deleted {counted(Place(None).journal().erase(model, key_of(key) or ''), 'prediction')}")
 
 
 def _print_predictions(found: dict[str, Any]) -> None:

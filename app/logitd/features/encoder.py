@@ -1,9 +1,7 @@
 """The one encoder: rows become a design, in training and in scoring alike."""
 
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from operator import le
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -11,10 +9,11 @@ import numpy as np
 from logitd.arrays import Array, Indices, Mask
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, counted, listed, quoted
 from logitd.features.algebra import array_algebra
+from logitd.features.counting import count_terms, weigh
 from logitd.features.kinds import FAR, CategoryFeature, NumberFeature, SparseFeature
 from logitd.features.levels import NULL, UNSEEN, LevelMatcher
 from logitd.features.schema import Schema
-from logitd.features.vocabulary import LONGEST_CELL, TermCounter, TermWeigher
+from logitd.features.vocabulary import LONGEST_CELL
 from logitd.regression.design import Design
 from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Text
@@ -28,7 +27,6 @@ _UNDEFINED = "is undefined or overflows for this value; correct the value, or ch
 INFINITE = "an infinite value cannot be used"
 # Squares of such numbers, summed over many rows, must stay inside a float's range.
 LARGEST = 1e100
-_MANY_TERMS = 50_000
 
 
 class Findings:
@@ -76,13 +74,8 @@ class Encoder:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._fills = np.array([feature.fill for feature in schema.numbers])
-        largest = sys.float_info.max
-        self._low = [-largest if feature.minimum is None else feature.minimum for feature in schema.numbers]
-        self._high = [largest if feature.maximum is None else feature.maximum for feature in schema.numbers]
-        self._range = np.array([self._low, self._high])
+        self._range = np.array([feature.range for feature in schema.numbers]).reshape(-1, 2).T.copy()
         self._matchers = [LevelMatcher(feature) for feature in schema.categories]
-        if schema.signature.bags and schema.vocabulary is not None:
-            self._counter, self._weigher = TermCounter(schema.sparse), TermWeigher(schema.sparse, schema.vocabulary)
 
     def encode(self, rows: Rows, findings: Findings) -> Design:
         """Encode rows to score, or raise for the cells that the findings' rules refuse."""
@@ -96,10 +89,7 @@ class Encoder:
         return self._encode(rows, Findings(strict=False), known_finite=known_finite)
 
     def _in_range(self, numbers: Array) -> bool:
-        if len(numbers) == 1:
-            (row,) = numbers.tolist()
-            return all(map(le, self._low, row)) and all(map(le, row, self._high))
-        return bool((numbers >= self._range[0]).all() and (numbers <= self._range[1]).all())
+        return bool(((numbers >= self._range[0]) & (numbers <= self._range[1])).all())
 
     def _check_range(self, numbers: Array, findings: Findings) -> None:
         outside = (numbers < self._range[0]) | (numbers > self._range[1])
@@ -116,13 +106,12 @@ class Encoder:
                 self._fill_gaps(numbers, findings)
         codes = []
         for feature, matcher, text in zip(schema.categories, self._matchers, rows.texts, strict=True):
-            slots, all_known = matcher.slots(text)
-            if not all_known and slots.min(initial=0) < 0:
+            if (slots := matcher.slots(text)).min(initial=0) < 0:
                 _place_strangers(feature, text, slots, findings)
             codes.append(slots)
         design = Design(numbers, codes, self._sparse(rows, findings) if schema.sparse else None)
         if schema.encoded_width > schema.plain_width and not findings.faults:
-            self._add_terms(design, findings)
+            self.add_terms(design, findings)
         if findings.faults:
             faults, findings.faults = findings.faults, []
             raise InvalidCellsError(faults)
@@ -131,24 +120,18 @@ class Encoder:
     def _sparse(self, rows: Rows, findings: Findings) -> Sparse:
         if rows.sparse is not None:
             return rows.sparse
-        if len(rows.numbers) == 1 and rows.bags[0].codes is None:
-            sparse, found = self._weigher.weigh_row(
-                [self._counter.cut(at, text.cell(0)) for at, text in enumerate(rows.bags)]
-            )
-        else:
-            counted = self._counter.count(rows.bags)
-            sparse, known = self._weigher.weigh(
-                counted.with_each_key_once() if len(counted.keys) > _MANY_TERMS else counted
-            )
-            found = known.tolist()
-        first = 0
-        for feature, text in zip(self._schema.sparse, rows.bags, strict=True):
+        features, vocabulary = self._schema.sparse, self._schema.vocabulary
+        assert vocabulary is not None
+        sparse, known = weigh(features, vocabulary, count_terms(features, rows.bags))
+        found, first = known.tolist(), 0
+        for feature, text in zip(features, rows.bags, strict=True):
             own, first = found[first : first + len(text.values)], first + len(text.values)
             if not all(own) or (feature.type == "category" and not all(text.values)):
                 check_cells(feature, text, findings, own)
         return sparse
 
-    def _add_terms(self, design: Design, findings: Findings) -> None:
+    def add_terms(self, design: Design, findings: Findings) -> None:
+        """Work out the columns of the extra terms, but for the piecewise ones."""
         schema = self._schema
         algebra = array_algebra(schema, partial(_as_encoded, schema, design))
         with np.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 """A model's features, each with its rules for matching, nulls and unseen levels spelt out."""
 
 import re
+import sys
 from operator import not_
 from typing import Annotated, Literal, Self
 
@@ -36,6 +37,12 @@ class NumberFeature(Record):
     """Whether the number itself has a coefficient, and not only the terms that are made of it."""
     offset: bool = Field(False, exclude_if=not_)
     """Whether that coefficient was held at 1."""
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The training range; or, where that is unknown, the finite numbers'."""
+        largest = sys.float_info.max
+        return -largest if self.minimum is None else self.minimum, largest if self.maximum is None else self.maximum
 
     def ranges_outside(self, values: Array) -> Array:
         """Return how far values lie outside the training range, in widths of it; 0 if the range is unknown."""

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from logitd.arrays import Indices
 from logitd.features.kinds import CategoryFeature
 from logitd.tables.rows import Text
@@ -43,12 +45,18 @@ def class_of(value: str, classes: Sequence[Label]) -> int | None:
 _SPELLINGS = {"loose": [tidy, loose, by_value], "case_sensitive": [tidy], "exact": []}
 
 
+def exact_slots(feature: CategoryFeature) -> dict[str, int]:
+    """Give each level's slot."""
+    return {level: slot for slot, level in enumerate(feature.levels)} | dict.fromkeys(
+        feature.pooled, len(feature.levels)
+    )
+
+
 class LevelMatcher:
     """Matches exactly, else by ever looser spellings, as long as only one level has that spelling."""
 
     def __init__(self, feature: CategoryFeature) -> None:
-        known = {level: slot for slot, level in enumerate(feature.levels)}
-        known |= dict.fromkeys(feature.pooled, len(feature.levels))
+        known = exact_slots(feature)
         self._exact: dict[str | None, int] = {None: NULL, **known}  # type: ignore[dict-item]
         self._spellings: list[tuple[Callable[[str], str], dict[str, int]]] = []
         self._blank = UNSEEN if feature.matching == "exact" else NULL
@@ -59,11 +67,15 @@ class LevelMatcher:
             unique = {key: slot for key, slot in zip(keys, known.values(), strict=True) if counts[key] == 1}
             self._spellings.append((spell, unique))
 
-    def slots(self, text: Text) -> tuple[Indices, bool]:
-        """Return each row's slot, NULL or UNSEEN, and whether all rows are sure to have a real slot."""
-        exact = self._exact
-        found = [exact[value] if value in exact else self.nearest(value or "") for value in text.values]
-        return text.per_row(found), min(found, default=0) >= 0
+    def slots(self, text: Text) -> Indices:
+        """Return each row's slot, NULL or UNSEEN."""
+        exact, values = self._exact, text.values
+        try:
+            found = np.fromiter(map(exact.__getitem__, values), np.intp, len(values))
+        except KeyError:
+            nearest = {value: self.nearest(value or "") for value in set(values).difference(exact)}
+            found = np.array([exact[value] if value in exact else nearest[value] for value in values], np.intp)
+        return found if text.codes is None else found.take(text.codes)
 
     def nearest(self, value: str) -> int:
         """Return the slot of one value."""

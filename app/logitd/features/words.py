@@ -1,26 +1,26 @@
-"""Cuts a cell into its terms: words and word pairs, tags, or one level."""
+"""Cuts a cell into tokens: words, tags, or one level. A term is a token, or a run of neighbours."""
 
 import math
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
-from itertools import chain, groupby, pairwise
+from itertools import groupby
+from typing import NamedTuple
 
 from logitd.features.kinds import Analyser, SparseFeature
 from logitd.tables.rows import LIST_MARK
 from logitd.tables.spelling import loose, tidy
 
-Cutter = Callable[[str], Mapping[str, float]]
 MISSING = "(missing)"
 _SIGNS = "!?$%@#"
-_ASCII_BREAKS = str.maketrans(
-    {code: " " for code in range(128) if chr(code) not in f"{string.ascii_letters}{string.digits}_{_SIGNS}"}
-)
+_IN_ASCII_WORDS = f"{string.ascii_letters}{string.digits}_{_SIGNS}"
+_ASCII_FOLDING = bytes(ord(chr(code).lower() if chr(code) in _IN_ASCII_WORDS else " ") for code in range(256))
 # These scripts put no space between words, so each character stands as one, and the pairs do the rest.
 _UNSPACED = "\u0e00-\u0eff\u0f00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _TAG_BREAKS = re.compile(r"[,;|\n]")
+_WORTH: dict[str, Callable[[int], float]] = {"binary": lambda _: 1.0, "raw": float, "log": lambda n: 1 + math.log(n)}
 
 
 def words(text: str) -> list[str]:
@@ -29,7 +29,7 @@ def words(text: str) -> list[str]:
     if not text.isascii():
         return _word_pattern().findall(unicodedata.normalize("NFKC", text).casefold().replace("’", ""))
     # The same rule, several times as fast.
-    text = text.lower().translate(_ASCII_BREAKS)
+    text = text.encode().translate(_ASCII_FOLDING).decode()
     for sign in _SIGNS:
         if sign in text:
             text = text.replace(sign, f" {sign} ")
@@ -47,22 +47,12 @@ def _word_pattern() -> re.Pattern[str]:
     return re.compile(f"{letter}+(?:{mark}+{letter}*)*|\\w{mark}*|[{_SIGNS}{ranges['S']}]")
 
 
-def _words_and_pairs(text: str) -> list[str]:
-    found = words(text)
-    return [*found, *map(" ".join, pairwise(found))]
-
-
 def _as_analysed(analyser: Analyser, stop_words: frozenset[str], text: str) -> list[str]:
     text = text.lower() if analyser.lowercase else text
     if analyser.accents != "keep" and not text.isascii():
         is_kept = str.isascii if analyser.accents == "ascii" else lambda own: not unicodedata.combining(own)
         text = "".join(filter(is_kept, unicodedata.normalize("NFKD", text)))
-    found = [word for word in analyser.pattern.findall(text) if word not in stop_words]
-    runs = (
-        zip(*(found[at:] for at in range(size)), strict=False)
-        for size in range(analyser.ngrams[0], analyser.ngrams[1] + 1)
-    )
-    return list(map(" ".join, chain.from_iterable(runs)))
+    return [word for word in analyser.pattern.findall(text) if word not in stop_words]
 
 
 def _tags(spell: Callable[[str], str], cell: str) -> list[str]:
@@ -75,33 +65,25 @@ def _tags(spell: Callable[[str], str], cell: str) -> list[str]:
     return [*filter(None, map(spell, _TAG_BREAKS.split(cell)))]
 
 
-def cutter(feature: SparseFeature) -> Cutter:
-    """Return the function that counts the terms in one of a feature's cells."""
-    spell, analyser = tidy if feature.case_sensitive else loose, feature.analyser
-    if feature.type == "category":
-        return lambda cell: {spell(cell) or MISSING: 1.0}
-    terms: Callable[[str], list[str]] = partial(_tags, spell) if feature.type == "tags" else _words_and_pairs
-    if analyser is not None:
-        terms = partial(_as_analysed, analyser, frozenset(analyser.stop_words))
-    if feature.counts == "binary":
-        return lambda cell: dict.fromkeys(terms(cell), 1.0)
-    weight = _logged if feature.counts == "log" else float
+class Cutter(NamedTuple):
+    """How one feature's cells become terms."""
 
-    def counted(cell: str) -> dict[str, float]:
-        counts = dict.fromkeys(found := terms(cell), 1.0)
-        # Words come before the longer terms, so the repeats are mostly found early.
-        repeats = len(found) - len(counts)
-        seen: dict[str, int] = {}
-        for term in found if repeats else ():
-            if (count := seen.get(term, 0) + 1) > 1:
-                counts[term], repeats = weight(count), repeats - 1
-                if not repeats:
-                    break
-            seen[term] = count
-        return counts
+    tokens: Callable[[str], list[str]]
+    run_lengths: range
+    """How many tokens a term may have."""
+    worth: Callable[[int], float]
+    """What a term counts for if a cell has it so many times."""
 
-    return counted
-
-
-def _logged(count: int) -> float:
-    return 1 + math.log(count)
+    @classmethod
+    def of(cls, feature: SparseFeature) -> "Cutter":
+        """Follow a feature's type, or the vectoriser that it was imported from."""
+        spell, worth = tidy if feature.case_sensitive else loose, _WORTH[feature.counts]
+        if (analyser := feature.analyser) is not None:
+            shortest, longest = analyser.ngrams
+            tokens = partial(_as_analysed, analyser, frozenset(analyser.stop_words))
+            return cls(tokens, range(shortest, longest + 1), worth)
+        if feature.type == "category":
+            return cls(lambda cell: [spell(cell) or MISSING], range(1, 2), worth)
+        return (
+            cls(partial(_tags, spell), range(1, 2), worth) if feature.type == "tags" else cls(words, range(1, 3), worth)
+        )

@@ -17,7 +17,7 @@ from logitd.regression.design import Design
 from logitd.tables.formats.json_text import Document
 from logitd.tables.objects import model_rows
 from logitd.tables.read import Reading, is_file, opened, read_data, read_pieces
-from logitd.tables.records import Records, is_one_row
+from logitd.tables.records import Records
 from logitd.tables.rows import Rows, Signature
 from logitd.tables.spelling import MISSING_NUMBERS, Gaps, loose, require_names
 from logitd.tables.table import Table
@@ -60,6 +60,11 @@ Source = Table | Records
 _DEFAULTS = ScoreOptions.model_construct()
 
 
+def score_options(given: Mapping[str, Any]) -> ScoreOptions:
+    """Check a request's options."""
+    return ScoreOptions.parse_again(given) if given else _DEFAULTS
+
+
 class ScoredPiece(NamedTuple):
     """One piece. `read`, `rows` and `design` hold only the rows that could be scored."""
 
@@ -88,7 +93,7 @@ class Batch:
     def __init__(self, model: "Model", given: Mapping[str, Any], admit: Callable[[int], None] | None = None) -> None:
         """`admit` is told of the rows so far before each piece is scored, and may refuse them."""
         self.model, self._given, self.admit = model, given, admit
-        self.options = ScoreOptions.parse_again(given) if given else _DEFAULTS
+        self.options = score_options(given)
         self.findings, self.height, self.is_single = Findings(), 0, False
         self.errors: list[BadCell] = []
         self._read_warnings: dict[str, DataWarning] = {}
@@ -96,15 +101,13 @@ class Batch:
     @property
     def threshold(self) -> float:
         """The threshold in force."""
-        return self.model.threshold if self.options.threshold is None else self.options.threshold
+        return self.model.threshold_under(self.options)
 
     def sources(self, data: Any, reading: Reading, *, json_wins: bool = False) -> Iterator[Source]:
         """Read a file piece by piece, or take rows that are in memory."""
         verbatim = reading.verbatim or bool(self.options.keep or self.options.key)
         reading = self.model.reading(replace(reading, options=self.options, verbatim=verbatim))
-        if is_one_row(data):
-            data = [data]
-        elif type(data).__name__ == "Series" and len(self.model.inputs.entries) == 1:
+        if type(data).__name__ == "Series" and len(self.model.inputs.entries) == 1:
             data = [[cell] for cell in data.to_list()]
         if not is_file(data):
             yield Records(data) if isinstance(data, list | tuple) else self._source(read_data(data, reading), json_wins)
@@ -190,17 +193,12 @@ class Batch:
 
     def score_all(
         self,
-        sources: Iterable[Source],
-        each: Callable[[Source, ScoredPiece], None] | None = None,
+        sources: Iterable[Source | Decoded],
+        each: Callable[[Source | Decoded, ScoredPiece], None] | None = None,
         *,
         explain: bool = False,
     ) -> Scores:
         """Score every piece, show it to `each`, and keep what a reply needs."""
-        if type(sources) is list and len(sources) == 1 and not (explain or self.options.keep):
-            scored = self.score(sources[0])
-            if each is not None:
-                each(sources[0], scored)
-            return Scores(scored.probabilities, None, {})
         probabilities, explanations, kept = [], [], dict[str, list[Any]]()
         for source in sources:
             scored = self.score(source)
@@ -211,7 +209,9 @@ class Batch:
                 table = np.full((source.height, self.model.explainer.width), np.nan)
                 table[~np.isnan(scored.probabilities)] = self.model.explainer.table(scored.design, self.threshold)
                 explanations.append(table)
-            self._keep(source, kept)
+            if self.options.keep:
+                assert not isinstance(source, Decoded)
+                self._keep(source, kept)
         return Scores(_joined(probabilities), _joined(explanations) if explain else None, kept)
 
     def _keep(self, source: Source, kept: dict[str, list[Any]]) -> None:
@@ -227,6 +227,8 @@ class Batch:
 
     def labels(self, probabilities: Array) -> NDArray[Any]:
         """Label scored rows. One that could not be scored gets None."""
+        if len(probabilities) == 1 and not self.errors:  # a comparison of arrays would take several times as long
+            return (self.model.labels[1:] if probabilities.item() > self.threshold else self.model.labels[:1]).copy()
         labels = self.model.labels.take(probabilities > self.threshold)
         if self.errors:
             labels = labels.astype(object)

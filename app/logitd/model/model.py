@@ -17,15 +17,17 @@ from logitd.model.batch import Batch, Scores
 from logitd.model.effects import Effects, profiled_quantiles, with_basis_marked
 from logitd.model.explainer import Explainer, Explanation
 from logitd.model.measures import figure
+from logitd.model.one_row import RowScorer, ScoredRow
 from logitd.model.record import ModelRecord
 from logitd.model.report import Report, StrongestTerms, Surface, describe_features
 from logitd.model.scorer import Scorer
 from logitd.model.trial import Trial
-from logitd.options import BatchOptions, ReadOptions
+from logitd.options import BatchOptions, DecisionOptions, ReadOptions, ScoreOptions
 from logitd.regression.likelihood import logit
 from logitd.regression.significance import Z_95
 from logitd.tables.read import Reading
-from logitd.tables.rows import Rows
+from logitd.tables.records import Records, is_one_row
+from logitd.tables.rows import Rows, Signature
 
 _GRID = 25
 
@@ -173,10 +175,29 @@ class Model:
 
     def _score(self, data: Any, options: dict[str, Any], *, explain: bool = False) -> tuple[Batch, Scores]:
         reading, batch = Reading(BatchOptions.parse_again(options)), Batch(self, options)
-        scores = batch.score_all(batch.sources(data, reading), explain=explain)
+        if not is_one_row(data):
+            scores = batch.score_all(batch.sources(data, reading), explain=explain)
+        elif not explain and (scored := self.score_row(data, batch.options)):
+            scores = Scores(np.array(scored[:1]), None, {})
+        else:
+            scores = batch.score_all([Records([data])], explain=explain)
         for entry in batch.warnings():
             warn(entry["message"], stacklevel=3)
         return batch, scores
+
+    def threshold_under(self, options: DecisionOptions) -> float:
+        """Return the threshold in force."""
+        return self.threshold if options.threshold is None else options.threshold
+
+    def score_row(self, row: Any, options: ScoreOptions, header: Signature | None = None) -> ScoredRow | None:
+        """Score one row without a `Batch`; or return None, unless the row and the options are ordinary."""
+        scorer = self._row_scorer
+        return None if scorer is None or options.keep or options.missing else scorer.score(row, header or self.inputs)
+
+    @cached_property
+    def _row_scorer(self) -> RowScorer | None:
+        is_direct = not (self.schema.dates or self.inputs.vector or self.record.missing)
+        return RowScorer(self.schema, self.encoder, self.scorer) if is_direct else None
 
     @cached_property
     def labels(self) -> NDArray[Any]:

@@ -1,8 +1,6 @@
 """The one scorer: a design becomes log-odds, with the same bits alone and in any batch."""
 
-import math
-from collections.abc import Iterable
-from typing import Any
+import inspect
 
 import numpy as np
 
@@ -11,9 +9,11 @@ from logitd.errors import BadCell, InvalidCellsError
 from logitd.features.schema import Schema
 from logitd.parallel import map_blocks, row_blocks
 from logitd.regression.design import Design
-from logitd.regression.likelihood import Scores, inverse_logit
+from logitd.regression.likelihood import inverse_logit
 
 _ONE_BLOCK_ROWS = 2048
+# Looking for other libraries' arrays among the arguments takes NumPy as long as one row's sum does.
+_einsum = inspect.unwrap(np.einsum)
 
 
 class Scorer:
@@ -33,11 +33,7 @@ class Scorer:
         ]
 
     def probabilities(self, design: Design) -> Array:
-        """Score encoded rows. One row is worked in plain floats, which round alike and cost a fraction of arrays."""
-        if len(design.numbers) == 1:
-            log_odds = self._total(self._products(design).item(), map(np.ndarray.item, design.codes))
-            if math.isfinite(log_odds):
-                return np.array([inverse_logit(log_odds)])
+        """Score encoded rows."""
         return inverse_logit(self.log_odds(design))
 
     def log_odds(self, design: Design) -> Array:
@@ -56,17 +52,16 @@ class Scorer:
         return log_odds
 
     def _block(self, design: Design) -> Array:
-        return self._total(self._products(design), design.codes)
-
-    def _products(self, design: Design) -> Array:
-        if design.sparse is not None and not len(self.slopes):
-            return design.sparse.times(self.sparse_slopes)
-        # BLAS sums in an order that depends on the batch; einsum on C-ordered rows does not.
-        products: Array = np.einsum("ij,j->i", np.ascontiguousarray(self._widen(design).numbers), self.slopes)
-        return products if design.sparse is None else products + design.sparse.times(self.sparse_slopes)
-
-    def _total(self, log_odds: Scores, categories: Iterable[Any]) -> Scores:
+        log_odds = self.products(np.ascontiguousarray(self._widen(design).numbers))
+        if design.sparse is not None:
+            log_odds += design.sparse.times(self.sparse_slopes)
         log_odds += self.intercept
-        for effects, codes in zip(self.effects, categories, strict=True):
+        for effects, codes in zip(self.effects, design.codes, strict=True):
             log_odds += effects[codes]
         return log_odds
+
+    def products(self, numbers: Array) -> Array:
+        """Return the numeric columns' part of the log-odds. They must be in C order."""
+        # BLAS sums in an order that depends on the batch; einsum does not.
+        products: Array = _einsum("ij,j->i", numbers, self.slopes)
+        return products

@@ -11,7 +11,7 @@ import numpy as np
 from logitd.arrays import Array, Indices
 from logitd.errors import InvalidInputError
 from logitd.features.kinds import SparseFeature
-from logitd.features.vocabulary import END, Names, Vocabulary, keys_of
+from logitd.features.vocabulary import END, Names, Vocabulary, term_keys
 from logitd.model.report import StrongestTerms
 
 _STRONGEST = 25
@@ -47,7 +47,7 @@ class SparseTerms:
         """Take each feature's terms, and rows of all their estimates, idfs, shares and means."""
         if features[0].type == "vector":
             return cls(Vocabulary.of_vector(figures[2], figures[3]), figures[0])
-        keys = np.concatenate([keys_of(feature.name, own) for feature, own in zip(features, terms, strict=True)])
+        keys = np.concatenate([term_keys(feature.name, own) for feature, own in zip(features, terms, strict=True)])
         names, order = Names.of(END.join(own) for own in terms if own), np.argsort(keys)
         if not 0 < len(keys) == len(names.ends) or not np.diff(keys[order]).all():
             raise InvalidInputError("A feature's terms must be there, differ, and hold no null byte.", "invalid_model")

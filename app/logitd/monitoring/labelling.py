@@ -19,7 +19,7 @@ from logitd.evaluation.outcomes import Outcome, read_shares
 from logitd.model.model import Model
 from logitd.monitoring.findings import Matching, Prediction
 from logitd.monitoring.journal import Journal, day_in, to_parquet
-from logitd.monitoring.observations import keys_of, predicted_event
+from logitd.monitoring.observations import key_of, keys_of, predicted_event
 from logitd.options import ReadOptions, TableOptions
 from logitd.settings import Settings
 from logitd.tables.read import Reading
@@ -46,7 +46,7 @@ def frame(_: str, table: Any) -> pl.DataFrame:
 
 def look_up(journal: Journal, name: str, live: Model, given: str) -> list[Prediction]:
     """Return a key's newest predictions, the oldest of them first."""
-    key, found = keys_of([given], "key")[0] or "", list[Any]()
+    key, found = key_of(given) or "", list[Any]()
     files = journal.holding(journal.files("predictions", name), key)[-MOST_PREDICTIONS:]
     for some in journal.scan(files, None, lambda _, table: pl.DataFrame(table).filter(key=key)):
         found += [row for rows in some for row in rows.tail(MOST_PREDICTIONS).to_dicts()]

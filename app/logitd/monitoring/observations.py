@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from logitd.arrays import Array
 from logitd.errors import BadCell, InvalidCellsError
 from logitd.model.batch import Batch, Decoded, ScoredPiece
 from logitd.model.model import Model
+from logitd.model.one_row import ScoredRow
 from logitd.monitoring.traffic import TrafficCounts
 from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Text
@@ -69,15 +70,35 @@ class Rules(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """The rows of one request, or of a piece of one, that the live version scored."""
+    """Rows that the live version scored: a request's, or a piece of them; or those of many requests of one row."""
 
     read: Rows
     probabilities: Array
     keys: Sequence[str | None] | None
-    request_id: bytes
-    time: float
+    request_ids: Sequence[bytes]
+    """One for all the rows, or one for each."""
+    times: Sequence[float]
     is_challengers: bool
     """Whether the challenger gave the answer."""
+
+
+LoneRow = tuple[ScoredRow, str | None, bytes, float]
+"""A request's only row, with its key, request id and time. A named tuple would take longer to make than to keep."""
+
+
+def gathered(observations: Sequence[Observation | LoneRow]) -> list[Observation]:
+    """Make one observation of each run of lone rows."""
+    found: list[Any] = []
+    for kind, run in groupby(observations, type):
+        if kind is Observation:
+            found += run
+            continue
+        scored, keys, ids, times = zip(*run, strict=True)
+        probabilities, numbers, texts = zip(*scored, strict=True)
+        block = np.frombuffer(b"".join(numbers)).reshape(len(ids), len(numbers[0]) // 8)
+        read = Rows(block, [*map(Text, zip(*texts, strict=True))])
+        found.append(Observation(read, np.array(probabilities), keys, ids, times, False))
+    return found
 
 
 class Digest(NamedTuple):
@@ -91,18 +112,20 @@ class Digest(NamedTuple):
     """For the journal, as Arrow."""
 
 
+def key_of(cell: Any, column: str = "key", row: int = 0) -> str | None:
+    """Spell a key so that 7, 7.0 and "7" are one."""
+    try:
+        key = cell if type(cell) is str and cell.isalnum() and cell.isascii() else tidy(level_text(cell) or "")
+    except TypeError as error:
+        raise InvalidCellsError([BadCell(row, column, str(error))]) from None
+    if len(key) > _LONGEST_KEY:
+        raise InvalidCellsError([BadCell(row, column, f"a key may have {_LONGEST_KEY} characters")])
+    return key or None
+
+
 def keys_of(cells: Sequence[Any], column: str) -> list[str | None]:
-    """Spell keys so that 7, 7.0 and "7" are one."""
-    keys = []
-    for row, cell in enumerate(cells):
-        try:
-            key = cell if type(cell) is str and cell.isalnum() and cell.isascii() else tidy(level_text(cell) or "")
-        except TypeError as error:
-            raise InvalidCellsError([BadCell(row, column, str(error))]) from None
-        if len(key) > _LONGEST_KEY:
-            raise InvalidCellsError([BadCell(row, column, f"a key may have {_LONGEST_KEY} characters")])
-        keys.append(key or None)
-    return keys
+    """Spell a column of keys."""
+    return [key_of(cell, column, row) for row, cell in enumerate(cells)]
 
 
 def predicted_event(model: Model, *, is_positive: bool = True) -> str:
@@ -141,7 +164,7 @@ def digest(rules: Rules, observations: Sequence[Observation], *, counts: bool, f
 
 
 def _joined(reads: Sequence[Rows]) -> Rows:
-    """Most are one row each, for which this is many times as fast as `Rows.joined`."""
+    """Most are a few rows each, for which this is many times as fast as `Rows.joined`."""
     if len(reads) == 1:
         return reads[0]
 
@@ -164,8 +187,9 @@ def _journal_rows(
 
     live = rules.watched
     _, probabilities, keys, ids, times, is_challengers = zip(*observations, strict=True)
-    requests = np.arange(len(observations)).repeat(list(map(len, probabilities)))
-    other, swapped = live.challenger or live, np.array(is_challengers).take(requests)
+    heights, counts = np.array([[*map(len, probabilities)], [*map(len, ids)]])
+    requests = np.arange(counts.sum()).repeat((heights // counts).repeat(counts))
+    other, swapped = live.challenger or live, np.repeat(is_challengers, heights)
     is_alone = np.isnan(scores[other]) | (other is live)
 
     def both(name: str, ours: Any, theirs: Any) -> dict[str, Any]:
@@ -177,8 +201,11 @@ def _journal_rows(
     answers = both("version", live.version, other.version) | both("threshold", thresholds[live], thresholds[other])
     answers |= both("probability", scores[live], scores[other])
     columns = {
-        "time": pa.array((np.array(times) * 1e6).astype(np.int64).take(requests), pa.timestamp("us", "UTC")),
-        "request_id": pa.array([own.decode("latin-1") for own in ids]).take(requests),
+        "time": pa.array(
+            (np.fromiter(chain.from_iterable(times), float) * 1e6).astype(np.int64).take(requests),
+            pa.timestamp("us", "UTC"),
+        ),
+        "request_id": pa.array([own.decode("latin-1") for own in chain.from_iterable(ids)]).take(requests),
         "key": pa.array(
             list(chain.from_iterable(own or [None] * len(part) for own, part in zip(keys, probabilities, strict=True))),
             pa.string(),

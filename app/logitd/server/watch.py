@@ -14,7 +14,8 @@ import numpy as np
 
 from logitd.arrays import Array
 from logitd.errors import StoreError
-from logitd.monitoring.observations import Digest, Observation, Rules, Watched, digest
+from logitd.model.one_row import ScoredRow
+from logitd.monitoring.observations import Digest, LoneRow, Observation, Rules, Watched, digest, gathered
 from logitd.monitoring.traffic import VersionTraffic
 from logitd.server.process import logs
 from logitd.server.process.metrics import Metrics
@@ -25,6 +26,7 @@ _TICK_SECONDS, _WRITE_SECONDS = 0.5, 0.4
 _SLOTS, _FEWEST_COUNTED = 6, 1000
 _CELLS_OF_A_PIECE = 500_000
 _BYTES_OF_A_REQUEST, _SMALL_FILE = 1000, 2**20
+_Buffer = defaultdict[Rules, list[Observation | LoneRow]]
 _log = logging.getLogger(__name__)
 
 
@@ -63,7 +65,7 @@ class HeavyRequest:
 
     def add(self, rules: Rules, observation: Observation, _: int) -> None:
         """Take a piece."""
-        rows, observation = len(observation.probabilities), observation._replace(time=self.time)
+        rows, observation = len(observation.probabilities), observation._replace(times=[self.time])
         self.rows += rows
         # Every piece gives the same share of its rows, or the first would outweigh the others.
         self._share = self._share or max(_CELLS_OF_A_PIECE / rules.watched.cells, _FEWEST_COUNTED) / rows
@@ -107,35 +109,37 @@ class Watch:
             from logitd.monitoring.journal import Journal
 
             self._journal = Journal(settings)
-        self._to_count: dict[Rules, list[Observation]] = {}
-        self._to_keep: dict[Rules, list[Observation]] = {}
+        self._to_count, self._to_keep = _Buffer(list), _Buffer(list)
         self._rows, self._buffered = defaultdict[Watched, int](int), 0
         self._unwritten, self._unwritten_bytes = deque[_Unwritten](), 0
         self._draining, self._writing, self._is_up = asyncio.Lock(), asyncio.Lock(), True
 
-    def wants(self, watched: Watched) -> bool:
-        """Whether a version's next rows are to be looked at, and not only numbered."""
-        return self._journal is not None or time.time() >= watched.counted_until
-
-    def number(self, watched: Watched, rows: int) -> None:
-        """Take rows that are not to be looked at."""
-        self._rows[watched] += rows
-
     def add(self, rules: Rules, observation: Observation, size: int) -> None:
         """Take a request's rows, whose body had `size` bytes. This is all that scoring waits for."""
-        watched, rows = rules.watched, len(observation.probabilities)
+        watched, rows, (now,) = rules.watched, len(observation.probabilities), observation.times
         self._rows[watched] += rows
-        if observation.time >= watched.counted_until and (affordable := watched.afford(rows, observation.time)):
-            self._to_count.setdefault(rules, []).append(
-                observation if rows == affordable else sampled(observation, affordable)
-            )
+        if now >= watched.counted_until:
+            affordable = watched.afford(rows, now)
+            self._to_count[rules].append(observation if rows == affordable else sampled(observation, affordable))
         if self._journal is not None:
-            size += _BYTES_OF_A_REQUEST + observation.read.numbers.nbytes
-            if self._buffered + size > self._most_bytes:
-                self._metrics.add("journal_dropped", watched.name, amount=rows)
-                return
-            self._buffered += size
-            self._to_keep.setdefault(rules, []).append(observation)
+            self._keep(rules, observation, rows, size + observation.read.numbers.nbytes)
+
+    def add_row(self, rules: Rules, scored: ScoredRow, key: str | None, request_id: bytes, size: int) -> None:
+        """Take a request's only row."""
+        watched, now = rules.watched, time.time()
+        self._rows[watched] += 1
+        if now >= watched.counted_until:
+            watched.afford(1, now)
+            self._to_count[rules].append((scored, key, request_id, now))
+        if self._journal is not None:
+            self._keep(rules, (scored, key, request_id, now), 1, size)
+
+    def _keep(self, rules: Rules, observation: Observation | LoneRow, rows: int, size: int) -> None:
+        if (buffered := self._buffered + _BYTES_OF_A_REQUEST + size) > self._most_bytes:
+            self._metrics.add("journal_dropped", rules.watched.name, amount=rows)
+        else:
+            self._buffered = buffered
+            self._to_keep[rules].append(observation)
 
     def absorb(self, watched: Watched, rows: int, found: Digest, started: float) -> None:
         """Take what a child made of a heavy request. Its table is a Parquet file."""
@@ -173,20 +177,20 @@ class Watch:
             rows, to_count, to_keep = self._rows, self._to_count, self._to_keep
             if not rows:
                 return
-            self._rows, self._to_count, self._to_keep, self._buffered = defaultdict(int), {}, {}, 0
+            self._rows, self._to_count, self._to_keep, self._buffered = (
+                defaultdict(int),
+                _Buffer(list),
+                _Buffer(list),
+                0,
+            )
             for watched, found in await asyncio.to_thread(self._digested, rows, to_count, to_keep):
                 self._note(watched, found)
                 if found.table is not None:
                     self._queue(watched.name, found.table)
 
-    def _digested(
-        self,
-        rows: dict[Watched, int],
-        to_count: dict[Rules, list[Observation]],
-        to_keep: dict[Rules, list[Observation]],
-    ) -> list[tuple[Watched, Digest]]:
+    def _digested(self, rows: dict[Watched, int], to_count: _Buffer, to_keep: _Buffer) -> list[tuple[Watched, Digest]]:
         found = []
-        for rules, own in to_keep.items():
+        for rules, own in zip(to_keep, map(gathered, to_keep.values()), strict=True):
             try:
                 found.append((rules.watched, digest(rules, own, counts=False, for_journal=True)))
             except Exception:  # which must cost no other model its rows
@@ -198,7 +202,7 @@ class Watch:
             for watched, count in rows.items():
                 versions = filter(None, (watched, watched.challenger))
                 found.append((watched, Digest({own.version: own.counts.of_rows(count) for own in versions}, 0, None)))
-            for rules, own in to_count.items():
+            for rules, own in zip(to_count, map(gathered, to_count.values()), strict=True):
                 counted = digest(rules, own, counts=True, for_journal=False)
                 found.append((rules.watched, counted if self._journal is None else counted._replace(failed=0)))
         return found

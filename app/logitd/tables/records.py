@@ -40,14 +40,14 @@ def is_one_row(data: Any) -> bool:
 class Records:
     """Dicts or lists, or the matrix that JSON of numbers becomes."""
 
-    __slots__ = ("_as_given", "_header", "_rows", "_takes_booleans", "beside")
+    __slots__ = ("_as_given", "_takes_booleans", "beside", "header", "rows")
     warnings: Sequence[DataWarning] = ()
 
     def __init__(self, rows: Any, header: Signature | None = None, *, takes_booleans: bool = False) -> None:
         """`header` says where the model's columns are in a list, if not in their own places."""
-        if isinstance(rows, dict | str) or not hasattr(rows, "__len__"):
+        if type(rows) is not list and (isinstance(rows, dict | str) or not hasattr(rows, "__len__")):
             raise InvalidInputError('"instances" must be an array of rows; for one row use "features".')
-        self._rows, self._header, self._takes_booleans = rows, header, takes_booleans
+        self.rows, self.header, self._takes_booleans = rows, header, takes_booleans
         self._as_given = rows
         self.beside: Callable[[str], list[Any]] | None = None
         """Finds a column that was sent but is not in the rows."""
@@ -62,14 +62,14 @@ class Records:
                 [None if cell in gaps else cell for cell in row] if isinstance(row, list | tuple | np.ndarray) else row
             )
 
-        rows = self._rows
+        rows = self.rows
         is_matrix = isinstance(rows, np.ndarray)
-        self._rows = np.where(np.isin(rows, gaps.numbers), np.nan, rows) if is_matrix else list(map(blanked, rows))
+        self.rows = np.where(np.isin(rows, gaps.numbers), np.nan, rows) if is_matrix else list(map(blanked, rows))
 
     @property
     def height(self) -> int:
         """The number of rows."""
-        return len(self._rows)
+        return len(self.rows)
 
     def line_of(self, row: int) -> None:
         """They come from no file that has lines."""
@@ -84,9 +84,9 @@ class Records:
     def select(self, signature: Signature, faults: list[BadCell] | None = None) -> Rows:
         """Pick out a model's columns. Bad cells go to any `faults`."""
         if signature.vector:
-            return vector_rows(read_sparse_rows(self._rows, signature.vector, faults), signature, faults)
+            return vector_rows(read_sparse_rows(self.rows, signature.vector, faults), signature, faults)
         lists = signature.lists
-        records, signature = self._rows, self._header or signature
+        records, signature = self.rows, self.header or signature
         if isinstance(records, np.ndarray):
             if records.shape[1] == len(signature.entries) and signature.entries == signature.numbers:
                 return Rows(records.astype(np.float64, copy=False), ())
@@ -111,7 +111,7 @@ class Records:
             return self._column_row_by_row(name, signature)
 
     def _column_row_by_row(self, name: str, signature: Signature) -> list[Any]:
-        picker = _Picker(Signature((self._header or signature).entries, (), (name,)), [])
+        picker = _Picker(Signature((self.header or signature).entries, (), (name,)), [])
         records = self._as_given.tolist() if isinstance(self._as_given, np.ndarray) else self._as_given
         cells = [picker.cells(row, record)[0] for row, record in enumerate(records)]
         # A row that is itself at fault has been refused, or set aside, by now.

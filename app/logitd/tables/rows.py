@@ -127,6 +127,11 @@ class Signature:
         return self.numbers + self.texts
 
     @cached_property
+    def names_used(self) -> frozenset[str]:
+        """`used`, as a set."""
+        return frozenset(self.used)
+
+    @cached_property
     def positions(self) -> list[int]:
         """Where the used columns are among the entries."""
         position = {name: index for index, name in enumerate(self.entries)}

@@ -29,7 +29,7 @@ _MOST_HELD_BYTES = 2**18
 class _Flow(FlowControl):
     """uvicorn reads on after every reply, which would pile up a pipelining client's requests without end."""
 
-    backlog = b""
+    backlog: bytes | memoryview = b""
     """What has been read but not parsed."""
 
     def resume_reading(self) -> None:
@@ -83,7 +83,7 @@ class ExpressProtocol(HttpToolsProtocol):
         if self._is_lingering:
             return
         if self.flow.backlog:
-            self.flow.backlog += data
+            self.flow.backlog = bytes(self.flow.backlog) + data
             self.flow.pause_reading()
         elif self._in_body and not self.pipeline:
             self._feed(data)  # at once, so that uvicorn can stop the reading
@@ -108,7 +108,8 @@ class ExpressProtocol(HttpToolsProtocol):
         flow, before = self.flow, self._requests
         while flow.backlog and self._requests == before and not (self.pipeline or self.transport.is_closing()):
             size = _SLICE_BYTES * (8 if self._in_body else 1)
-            data, flow.backlog = flow.backlog[:size], flow.backlog[size:]
+            rest = memoryview(flow.backlog) if len(flow.backlog) > size else flow.backlog
+            data, flow.backlog = rest[:size], rest[size:]
             self._feed(data)
         if self.transport.is_closing():
             return
@@ -122,7 +123,7 @@ class ExpressProtocol(HttpToolsProtocol):
         if not self.pipeline:  # otherwise the reply that empties the pipeline goes on
             self.loop.call_soon(self._parse)
 
-    def _feed(self, data: bytes) -> None:
+    def _feed(self, data: bytes | memoryview) -> None:
         if self.timeout_keep_alive_task is not None:
             self._unset_keepalive_if_required()
         self._head_bytes += len(data) * self._in_head
@@ -131,7 +132,7 @@ class ExpressProtocol(HttpToolsProtocol):
                 self.parser.feed_data(data)
                 data = b""
             except httptools.HttpParserUpgrade as upgrade:
-                data = self._without_upgrade(data[upgrade.args[0] :])
+                data = self._without_upgrade(bytes(data[upgrade.args[0] :]))
             except httptools.HttpParserError:
                 self.send_400_response("Invalid HTTP request received.")
                 return

@@ -27,12 +27,12 @@ _SLICE_BYTES = 2**18
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
-def _new_ids() -> Iterator[bytes]:
+def _new_ids() -> Iterator[Iterator[bytes]]:
     """The prefix is drawn at the first request, by when each worker has been forked."""
-    yield from map((os.urandom(6).hex().encode() + b"-%x").__mod__, count(1))
+    yield map((os.urandom(6).hex().encode() + b"-%x").__mod__, count(1))
 
 
-_ids = _new_ids()
+_ids = chain.from_iterable(_new_ids())
 _ANYONE = Caller("anyone", False)
 
 

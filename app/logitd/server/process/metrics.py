@@ -2,17 +2,20 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from logitd.arrays import Array
 from logitd.model.batch import Batch
-from logitd.server.process.shared import Shared
+from logitd.server.process.shared import Key, Shared
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0)
 SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _COUNTED_CELLS = {"outside": "out_of_range", "unseen_level": "unseen"}
 _SCORE_EDGES = np.array(SCORES)
+# After the histogram of scores comes the number above the threshold.
+_SUM, _POSITIVES = len(SCORES) + 1, len(SCORES) + 2
 
 
 class Metrics:
@@ -52,24 +55,24 @@ class Metrics:
             for place, number in enumerate(numbers, start):
                 self._values[place] += number
 
-    def scored(self, model: str, version: str, batch: Batch, probabilities: Array) -> None:
-        """Count scored rows. After the histogram comes the number above the threshold."""
+    def scored(self, key: Key, batch: Batch, probabilities: Array) -> None:
+        """Count scored rows. Their key is "scores", the model and the version."""
         for (code, feature), cells in batch.findings.cells.items():
             if code in _COUNTED_CELLS:
-                self.add(_COUNTED_CELLS[code], model, feature, amount=cells)
-        threshold = batch.threshold
-        probabilities = probabilities[~np.isnan(probabilities)] if batch.errors else probabilities
-        values, start = self._values, self._own.place(("scores", model, version), len(SCORES) + 3)
-        if len(probabilities) == 1:
-            total = probabilities.item()
-            values[start + bisect_left(SCORES, total)] += 1
-            positives = int(total > threshold)
-        else:
-            # Sorted, the scores need a search for each edge rather than for each score.
-            ordered = np.sort(probabilities)
-            ends = [0, *ordered.searchsorted(_SCORE_EDGES, "right").tolist(), len(ordered)]
-            for bucket in range(len(SCORES) + 1):
-                values[start + bucket] += ends[bucket + 1] - ends[bucket]
-            total, positives = float(ordered.sum()), len(ordered) - int(ordered.searchsorted(threshold, "right"))
-        values[start + len(SCORES) + 1] += total
-        values[start + len(SCORES) + 2] += positives
+                self.add(_COUNTED_CELLS[code], key[1], feature, amount=cells)
+        # Sorted, the scores need a search for each edge rather than for each score.
+        ordered = np.sort(probabilities[~np.isnan(probabilities)] if batch.errors else probabilities)
+        values, start = self._values, self._own.place(key, _POSITIVES + 1)
+        ends = pairwise([0, *ordered.searchsorted(_SCORE_EDGES, "right").tolist(), len(ordered)])
+        for place, (first, end) in enumerate(ends, start):
+            values[place] += end - first
+        values[start + _SUM] += float(ordered.sum())
+        values[start + _POSITIVES] += len(ordered) - int(ordered.searchsorted(batch.threshold, "right"))
+
+    def scored_row(self, key: Key, probability: float, threshold: float) -> None:
+        """Count one scored row that had no odd cell."""
+        values, start = self._values, self._own.place(key, _POSITIVES + 1)
+        values[start + bisect_left(SCORES, probability)] += 1
+        values[start + _SUM] += probability
+        if probability > threshold:
+            values[start + _POSITIVES] += 1

@@ -29,6 +29,7 @@ from logitd.store.store import open_store
 # After SIGTERM, jobs are failed first, and then requests are cut.
 _JOBS_SECONDS, _REQUESTS_SECONDS = 19, 21
 _OBJECTS_BEFORE_COLLECTING = 50_000
+_REUSED_BYTES = 2**24
 _log = logging.getLogger(__name__)
 
 
@@ -104,6 +105,9 @@ class _Server(uvicorn.Server):
         gc.freeze()
         # The rows that wait in the buffer are no garbage, and are gone within a second.
         gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands each batch's
+        # buffers back to the system, and faulting in fresh pages takes a quarter of the next batch's time.
+        bytes(_REUSED_BYTES)
         if self._feed is not None:
             asyncio.get_running_loop().add_reader(self._feed, self._take, self._feed)
 

@@ -5,36 +5,79 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from logitd.errors import InvalidInputError
-from logitd.model.batch import Batch, Scores
+from logitd.model.batch import Batch, Decoded, Scores, score_options
 from logitd.server.http import negotiation
 from logitd.server.http.messages import JSON, Reply, encode, spooled
 from logitd.server.http.multipart import unpacked
-from logitd.server.protocols.request import ScoringRequest
+from logitd.server.protocols.request import ScoringRequest, Served
 from logitd.tables.formats import ARROW, NPY
 from logitd.tables.formats.json_text import is_json
+from logitd.tables.named_rows import DEPTH_OF_ROWS, read_named_rows
+from logitd.tables.records import Records
+from logitd.tables.table import Table
 
 Action = Literal["predict_proba", "classify", "explain"]
 _CELLS_AT_A_TIME = 100_000
+_MANY_ROWS_BYTES = 2**13
+_AS_WRITTEN = frozenset({"keep", "key", "missing", "on_error"})
 
 
 def respond(action: Action, request: ScoringRequest) -> Reply:
     """Score a body in any format, and answer in the one that `Accept` asks for."""
-    served, media = request.served, negotiation.negotiate(request.call.headers.get(b"accept", b""))
-    request.explains = action == "explain"
-    is_plain_arrow = request.in_server and _is_plain_arrow(request)
-    is_light_arrow_reply = is_plain_arrow and action == "predict_proba" and media != negotiation.CSV
-    is_light_reply = media in (negotiation.JSON, negotiation.NPY) or is_light_arrow_reply
-    if not is_light_reply or (request.explains and not served.can_explain_at_once):
-        request.leave_to_child()
-    if request.in_server and (content := _plain_request(request)) is not None:
-        batch = request.batch(request.call.query())
+    media, request.explains = negotiation.negotiate(request.call.headers.get(b"accept", b"")), action == "explain"
+    query = request.call.query()
+    rows = _read_at_once(request, query) if request.in_server else None
+    if media != negotiation.JSON or request.explains:
+        _leave_heavy_reply(action, request, media, is_arrow=isinstance(rows, Table))
+    if rows is not None:
+        scores = request.score(batch := request.batch(query), [rows])
+    elif request.in_server and (content := _plain_request(request)) is not None:
+        if media == negotiation.JSON and (reply := _reply_to_lone_row(action, request, content, query)):
+            return reply
+        batch = request.batch(query)
         scores = request.score(batch, [batch.records(content, json_wins=True)])
     else:
-        batch, scores = _score_file(request, is_plain_arrow=is_plain_arrow)
+        batch, scores = _score_file(request)
     if media == negotiation.JSON:
         return _json_reply(action, request, batch, scores)
     headers = [request.served.header, (b"logitd-threshold", repr(batch.threshold).encode())]
     return negotiation.table_reply(media, _columns(action, media, batch, scores), batch.warnings(), headers)
+
+
+def _leave_heavy_reply(action: Action, request: ScoringRequest, media: str, *, is_arrow: bool) -> None:
+    is_light_arrow = is_arrow and action == "predict_proba" and media != negotiation.CSV
+    is_light = media in (negotiation.JSON, negotiation.NPY) or is_light_arrow
+    if not is_light or (request.explains and not request.served.can_explain_at_once):
+        request.leave_to_child()
+
+
+def _read_at_once(request: ScoringRequest, query: dict[str, Any]) -> Table | Decoded | None:
+    """Read Arrow's floats, or many rows by name, straight into a block, unless cells are needed as written."""
+    body = request.body
+    if not isinstance(body, bytes) or (query and not _AS_WRITTEN.isdisjoint(query)):
+        return None
+    if body.startswith(ARROW):
+        from logitd.tables.formats.arrow import plain_floats
+
+        return plain_floats(body)
+    if len(body) < _MANY_ROWS_BYTES or request.settings.max_json_depth < DEPTH_OF_ROWS:
+        return None
+    model = request.served.model
+    rows = None if model.record.missing else read_named_rows(body, model.inputs)
+    return rows and Decoded(rows, model.inputs)
+
+
+def _reply_to_lone_row(action: Action, request: ScoringRequest, content: Any, query: dict[str, Any]) -> Reply | None:
+    """Answer the commonest request of all, one ordinary row with nothing beside it, without a `Batch`."""
+    if type(content) is not dict or len(content) > 1 or (options := score_options(query)).on_error == "null":
+        return None
+    if (probability := request.score_alone(Records([content.get("features")]), options)) is None:
+        return None
+    reply = _heading(action, served := request.served, threshold := served.model.threshold_under(options))
+    reply["probability"] = probability
+    if action == "classify":
+        reply["label"] = served.model.classes[probability > threshold]
+    return Reply(200, encode(reply), [JSON, served.header])
 
 
 def _plain_request(request: ScoringRequest) -> Any:
@@ -50,24 +93,11 @@ def _plain_request(request: ScoringRequest) -> Any:
     return content if type(content) is not dict or "features" in content or "instances" in content else None
 
 
-def _is_plain_arrow(request: ScoringRequest) -> bool:
-    body = request.body
-    if not (isinstance(body, bytes) and body.startswith(ARROW)) or request.call.query().keys() & {
-        "keep",
-        "key",
-        "on_error",
-    }:
-        return False
-    from logitd.tables.formats.arrow import holds_plain_floats
-
-    return holds_plain_floats(body)
-
-
-def _score_file(request: ScoringRequest, *, is_plain_arrow: bool) -> tuple[Batch, Scores]:
+def _score_file(request: ScoringRequest) -> tuple[Batch, Scores]:
     body, content_type = request.body, request.call.header(b"content-type")
     if isinstance(body, bytes):
         # An array of floats is neither parsed nor inflated.
-        if not (is_plain_arrow or (body.startswith(NPY) and b"{'descr': '<f" in body[:32])):
+        if not (body.startswith(NPY) and b"{'descr': '<f" in body[:32]):
             request.leave_to_child()
         # A single row of JSON Lines is told from a request by its line end.
         body = io.BytesIO(body + b"\n" * (("ndjson" in content_type or "jsonl" in content_type) and is_json(body)))
@@ -76,17 +106,20 @@ def _score_file(request: ScoringRequest, *, is_plain_arrow: bool) -> tuple[Batch
         return batch, request.score(batch, batch.sources(file, request.reading(batch), json_wins=True))
 
 
+def _heading(action: Action, served: Served, threshold: float) -> dict[str, Any]:
+    heading = {"model": served.name, "version": served.version, "positive_class": served.model.classes[1]}
+    return heading if action == "predict_proba" else heading | {"threshold": threshold}
+
+
 def _json_reply(action: Action, request: ScoringRequest, batch: Batch, scores: Scores) -> Reply:
     served, single, (probabilities, explanations, kept) = request.served, batch.is_single, scores
-    reply: dict[str, Any] = {"model": served.name, "version": served.version, "positive_class": served.model.classes[1]}
-    if action != "predict_proba":
-        reply["threshold"] = batch.threshold
+    reply = _heading(action, served, batch.threshold)
     if explanations is not None:
         reply |= (served.model.explainer.described(explanations)[0] or {"probability": None}) if single else {}
     elif single:
-        reply["probability"] = probability = probabilities.item()
+        reply["probability"] = probabilities.item()
         if action == "classify":
-            reply["label"] = None if batch.errors else served.model.classes[probability > batch.threshold]
+            reply["label"] = batch.labels(probabilities).item()
     else:
         reply["probabilities"] = probabilities
         if action == "classify":

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from logitd.errors import InvalidInputError, Limit, TooLargeError
 from logitd.model.batch import Batch, Decoded, ScoredPiece, Scores, Source
 from logitd.model.model import Model
-from logitd.monitoring.observations import Observation, Rules, Watched, keys_of, rescored
-from logitd.options import ProtocolOptions
+from logitd.monitoring.observations import Observation, Rules, Watched, key_of, keys_of, rescored
+from logitd.options import ProtocolOptions, ScoreOptions
 from logitd.server.http.messages import Call, Headers, Reply, bytes_of, json_reply, version_header
 from logitd.server.http.negotiation import warnings_header
 from logitd.server.process.metrics import Metrics
@@ -25,6 +25,7 @@ from logitd.server.protocols.layouts import without_b64
 from logitd.settings import Settings
 from logitd.tables.formats.json_text import parse_json
 from logitd.tables.read import Reading
+from logitd.tables.records import Records
 
 _MOST_PARAMETERS = 100
 _PIECE_BYTES = 2**24
@@ -45,6 +46,7 @@ class Served(Watched):
         """`is_in_use` is true for the live version and the challenger, and false for one that is only looked at."""
         super().__init__(name, version, model)
         self.version_text, self.usual_rules = str(version), Rules(self, None, None, is_in_use)
+        self.scores_key = "scores", name, str(version)
         self.header, self.key = version_header(version), secrets.token_hex(8)
         self.most_light_rows = min(_LIGHT_CELLS // (model.schema.width + len(model.schema.categories) + 1), _LIGHT_ROWS)
         self.cuts_text = bool(model.schema.signature.bags or model.schema.dates)
@@ -119,22 +121,37 @@ class ScoringRequest:
                 "send fewer rows at a time."
             )
 
-    def score(self, batch: Batch, sources: Iterable[Source]) -> Scores:
+    def score(self, batch: Batch, sources: Iterable[Source | Decoded]) -> Scores:
         """Score, and count what was scored. From then on, `served` is the version that answers."""
-        live, options = self.served, batch.options
-        if self.in_server and not (live.share or options.key or self.watch.wants(live)):
-            scores = batch.score_all(sources, explain=self.explains)
-            self.watch.number(
-                live, int(np.count_nonzero(~np.isnan(scores.probabilities))) if batch.errors else batch.height
-            )
-        else:
-            self._batch, self._held = batch, None
-            scores = self._observed(batch.score_all(sources, self._note, explain=self.explains))
-        self.metrics.scored(self.served.name, self.served.version_text, batch, scores.probabilities)
+        only = sources[0] if type(sources) is list else None
+        if type(only) is Records and (probability := self.score_alone(only, batch.options)) is not None:
+            batch.height = 1
+            return Scores(np.array([probability]), None, {})
+        self._batch, self._held = batch, None
+        scores = self._observed(batch.score_all(sources, self._note, explain=self.explains))
+        self.metrics.scored(self.served.scores_key, batch, scores.probabilities)
         return scores
 
-    def _rules(self) -> Rules:
-        live, options = self.served, self._batch.options
+    def score_alone(self, source: Records, options: ScoreOptions) -> float | None:
+        """Do the same in a fraction of the time, if there is one ordinary row and no challenger may answer it."""
+        live, rows, body = self.served, source.rows, self.body
+        if len(rows) != 1 or live.share or self.explains or not self.in_server:
+            return None
+        if not isinstance(body, bytes) or len(body) > _LIGHT_TEXT_BYTES:
+            return None
+        if (scored := live.model.score_row(rows[0], options, source.header)) is None:
+            return None
+        key = (
+            None
+            if (column := options.key) is None
+            else key_of(source.column(column, live.model.inputs, "key")[0], column)
+        )
+        self.watch.add_row(self._rules(options), scored, key, self.call.id, len(body))
+        self.metrics.scored_row(live.scores_key, scored[0], live.model.threshold_under(options))
+        return scored[0]
+
+    def _rules(self, options: ScoreOptions) -> Rules:
+        live = self.served
         if options.strict is None and options.threshold is None and not self.explains:
             return live.usual_rules
         return Rules(live, options.strict, options.threshold, live.usual_rules.is_decision and not self.explains)
@@ -143,25 +160,26 @@ class ScoringRequest:
         """Hand over the last piece. If it is a lone row that falls to the challenger, return that one's score."""
         if (held := self._held) is None:
             return scores
-        live, batch, rules = self.served, self._batch, self._rules()
+        live, batch, rules = self.served, self._batch, self._rules(self._batch.options)
         may_differ = live.share and batch.height == 1 and not self.explains and self.call.version() is None
         if may_differ and live.is_challenged(held.keys[0] if held.keys else None):
             scores, held = self._by_challenger(batch, scores, held)
         self.watch.add(rules, held, len(self.body) if isinstance(self.body, bytes) else 0)
         return scores
 
-    def _note(self, source: Source, scored: ScoredPiece) -> None:
+    def _note(self, source: Source | Decoded, scored: ScoredPiece) -> None:
         """Hold a piece back until the next comes, since a lone row may yet be the challenger's."""
         batch, probabilities, keys = self._batch, scored.probabilities, None
         if (column := batch.options.key) is not None:
+            assert not isinstance(source, Decoded)
             keys = keys_of(source.column(column, batch.model.inputs, "key"), column)
         if batch.errors:
             good = ~np.isnan(probabilities)
             probabilities, keys = probabilities[good], keys and list(compress(keys, good))
         if len(probabilities):
             if self._held is not None:
-                self.watch.add(self._rules(), self._held, 0)
-            self._held = Observation(scored.read, probabilities, keys, self.call.id, time.time(), False)
+                self.watch.add(self._rules(batch.options), self._held, 0)
+            self._held = Observation(scored.read, probabilities, keys, [self.call.id], [time.time()], False)
 
     def _by_challenger(self, batch: Batch, scores: Scores, held: Observation) -> tuple[Scores, Observation]:
         """Answer with the challenger, unless it cannot score the row."""
@@ -183,7 +201,8 @@ class Prediction:
         """Of the query and each set of parameters, the later wins."""
         given = request.call.query()
         for own in parameters:
-            given |= as_parameters(own)
+            if own is not None:
+                given |= as_parameters(own)
         if known := given and {name: value for name, value in given.items() if _is_ours(name[:100])}:
             ProtocolOptions.parse_again(known)
         self.method = known.pop("predict_method", None) or request.settings.predict_method

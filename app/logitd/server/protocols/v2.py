@@ -11,7 +11,7 @@ from logitd.errors import InvalidInputError, InvalidOptionError, listed, quoted
 from logitd.server.http.messages import JSON, Reply, encode
 from logitd.server.protocols.layouts import named_columns, records
 from logitd.server.protocols.request import Prediction, ScoringRequest, as_parameters
-from logitd.server.protocols.tensors import Tensor, read_tensors, write_tensor
+from logitd.server.protocols.tensors import Tensor, one_row_of_columns, read_tensors, write_tensor
 from logitd.tables.records import Records
 from logitd.tables.rows import Signature
 from logitd.tables.spelling import level_text, loose
@@ -27,8 +27,12 @@ def respond(request: ScoringRequest) -> Reply:
     """Score tensors."""
     content, raw = _unframed(request)
     parameters, served, settings = as_parameters(content.get("parameters")), request.served, request.settings
-    tensors = read_tensors(content.get("inputs"), raw, settings.limit("max_score_bytes"))
-    rows = _rows(tensors, served.model.inputs, by_column=parameters.get("content_type") == "pd")
+    inputs, signature = content.get("inputs"), served.model.inputs
+    if not raw and (row := one_row_of_columns(inputs)) is not None and row.keys() >= signature.names_used:
+        rows = records([row], signature)
+    else:
+        tensors = read_tensors(inputs, raw, settings)
+        rows = _rows(tensors, signature, by_column=parameters.get("content_type") == "pd")
     asked, binary = _asked_outputs(content.get("outputs")), parameters.get("binary_data_output")
     request_id = content.get("id")
     if request_id is not None and type(request_id) not in (str, int):

@@ -14,6 +14,9 @@ from logitd.tables.objects import MatrixTable
 from logitd.tables.read import Reading, explaining, head_of
 from logitd.tables.table import Table
 
+_ZSTD, _LZ4 = 0xFD2FB528, 0x184D2204
+_FILE_START = b"ARROW1"
+
 
 def read(file: IO[bytes], reading: Reading) -> Iterator[Table]:
     """Read a file, in pieces if the reading asks for that."""
@@ -48,12 +51,26 @@ def cell_bytes(file: IO[bytes], reading: Reading, room: float) -> float:
     return total
 
 
-def holds_plain_floats(body: bytes) -> bool:
-    """Whether reading it only views its bytes. Nothing can inflate without the first bytes of zstd or LZ4."""
+def plain_floats(body: bytes) -> MatrixTable | None:
+    """Read a body of floats that takes no more space than its bytes. Any other gives None."""
     with suppress(LogitdError), explaining("Arrow"):
-        is_plain = b"\x28\xb5\x2f\xfd" not in body and b"\x04\x22\x4d\x18" not in body
-        return is_plain and _all_floats(_opened(io.BytesIO(body))[0])
-    return False
+        if _may_inflate(body):
+            return None
+        schema, unread = _opened(io.BytesIO(body))
+        if _all_floats(schema) and sum(map(_batch_bytes, batches := list(unread))) <= len(body):
+            for batch in batches:
+                batch.validate(full=True)
+            return _matrix_table(schema, batches)
+    return None
+
+
+def _may_inflate(body: bytes) -> bool:
+    """Look for the first word of zstd or LZ4. Arrow aligns each buffer in its message, and each message of a file."""
+    words = np.frombuffer(body, "<u4", len(body) // 4)
+    if (words == _ZSTD).any() or (words == _LZ4).any():
+        return True
+    messages = () if body.startswith(_FILE_START) else pa.ipc.MessageReader.open_stream(pa.py_buffer(body))
+    return any(message.metadata.size % 4 or len(message.body or b"") % 4 for message in messages)
 
 
 def _all_floats(schema: Any) -> bool:
@@ -62,7 +79,7 @@ def _all_floats(schema: Any) -> bool:
 
 def _opened(file: IO[bytes]) -> tuple[Any, Iterator[Any]]:
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    is_stream = not head_of(file).startswith(b"ARROW1")
+    is_stream = not head_of(file).startswith(_FILE_START)
     source = pa.BufferReader(file.getvalue()) if isinstance(file, io.BytesIO) else file
     if is_stream:
         stream = pa.ipc.open_stream(source, options=options)
@@ -77,14 +94,20 @@ def _batch_bytes(batch: Any) -> int:
 
 def table_of_arrow(table: Any, reading: Reading) -> Table:
     """Take an Arrow table. Floats that are only to be scored need no Polars."""
-    names = table.schema.names
     if reading.signature and not reading.verbatim and _all_floats(table.schema):
-        blocks = [np.asarray(batch.to_tensor(null_to_nan=True)) for batch in table.to_batches() if len(batch)]
-        blocks = blocks or [np.empty((0, len(names)))]
-        return MatrixTable(blocks[0] if len(blocks) == 1 else np.concatenate(blocks), list(map(clean_name, names)))
+        return _matrix_table(table.schema, table.to_batches())
     from logitd.tables.formats.arrow_types import frame_of_arrow, plain_table
 
-    return plain_table(frame_of_arrow(table), names, reading.limit)
+    return plain_table(frame_of_arrow(table), table.schema.names, reading.limit)
+
+
+def _matrix_table(schema: Any, batches: Sequence[Any]) -> MatrixTable:
+    matrix, first = np.empty((sum(map(len, batches)), len(schema))), 0
+    for batch in filter(len, batches):
+        # NumPy turns columns into rows several times as fast as Arrow does.
+        matrix[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        first += len(batch)
+    return MatrixTable(matrix, list(map(clean_name, schema.names)))
 
 
 def write_arrow(columns: Sequence[tuple[str, Any]], file: IO[bytes], *, as_file: bool) -> None:

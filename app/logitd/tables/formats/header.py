@@ -41,7 +41,7 @@ def looks_numeric(cell: str) -> bool:
 
 def clean_name(name: str) -> str:
     """Remove from a column's name what nobody can see."""
-    return unicodedata.normalize("NFC", name).replace("\ufeff", "").strip()
+    return (name if name.isascii() else unicodedata.normalize("NFC", name).replace("\ufeff", "")).strip()
 
 
 class _Body:

@@ -1,13 +1,15 @@
 """Parses JSON. A large matrix of numbers becomes an array without ever being Python floats."""
 
+import gc
 import re
 import resource
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import compress
 from typing import Any
 
+import msgspec
 import numpy as np
 import simdjson
 from pydantic_core import from_json
@@ -22,7 +24,9 @@ _MATRIX_BYTES = 2048
 # A parser keeps buffers several times the size of the largest document that it has seen.
 _REUSED_PARSER_BYTES = 2**20
 _BYTES_PER_ROW, _BYTES_PER_CELL = 150, 40
+_CONTAINERS = {dict, list}
 _threads = threading.local()
+_decode = msgspec.json.Decoder().decode
 DATA_KEYS = ("features", "instances", "rows", "X")
 
 
@@ -48,7 +52,7 @@ def is_json(head: bytes) -> bool:
 
 def parse_json(data: bytes, max_depth: int) -> Any:
     """Parse a document. NaN and Infinity pass, so that the error can name their row and column."""
-    openers = _openers(data)
+    openers = count_openers(data)
     if len(data) > _MATRIX_BYTES and _MATRIX_START.search(data, 0, _MATRIX_BYTES):
         with suppress(ValueError, TypeError, RuntimeError, MemoryError):  # it is no plain matrix after all
             return _parse_with_matrix(data, openers)
@@ -56,14 +60,22 @@ def parse_json(data: bytes, max_depth: int) -> Any:
     if cap > 0 and _BYTES_PER_ROW * openers + _BYTES_PER_CELL * data.count(b",") > cap / 2:
         raise MemoryError  # now, rather than after seconds of trying
     try:
-        document = from_json(data.removeprefix(BOM))
+        document = _decode(data)
+    except (ValueError, RecursionError):
+        document = _parse_leniently(data, max_depth)
+    if openers > max_depth:
+        _check_depth(document, openers, max_depth)
+    return document
+
+
+def _parse_leniently(data: bytes, max_depth: int) -> Any:
+    """This parser is slower, but takes NaN and says on which line a fault is."""
+    try:
+        return from_json(data.removeprefix(BOM))
     except ValueError as error:
         if "recursion limit" in str(error):
             raise _too_deep(max_depth) from None
         raise InvalidInputError(f"The JSON is not valid: {error}.", "invalid_json") from None
-    if openers > max_depth:
-        _check_depth(document, openers, max_depth)
-    return document
 
 
 def _too_deep(max_depth: int) -> InvalidInputError:
@@ -71,7 +83,7 @@ def _too_deep(max_depth: int) -> InvalidInputError:
     return InvalidInputError(message, "too_deep")
 
 
-def _openers(data: bytes) -> int:
+def count_openers(data: bytes | bytearray) -> int:
     """Count the opening brackets, those in strings too."""
     if len(data) < 2**13:
         return data.count(b"[") + data.count(b"{")
@@ -82,22 +94,31 @@ def _openers(data: bytes) -> int:
 
 def _check_depth(document: Any, openers: int, max_depth: int) -> None:
     """Go down level by level until every bracket is accounted for, which spares looking at the cells."""
-    level = [document] if type(document) in (dict, list) else []
+    level = [document] if type(document) in _CONTAINERS else []
     for _ in range(max_depth):
         if (openers := openers - len(level)) <= 0:
             return
-        members = chain.from_iterable(item.values() if type(item) is dict else item for item in level)
-        level = [member for member in members if type(member) in (dict, list)]
+        members = gc.get_referents(*level)  # of lists and dicts alike, with no step in Python for each
+        level = [*compress(members, map(_CONTAINERS.__contains__, map(type, members)))]
     if level:
         raise _too_deep(max_depth)
 
 
-def _parse_with_matrix(data: bytes, openers: int) -> Any:
+def _parse_lazily(data: bytes | bytearray) -> Any:
     if len(data) > _REUSED_PARSER_BYTES:
         parser = simdjson.Parser()
     elif (parser := getattr(_threads, "parser", None)) is None:  # type: ignore[assignment]
         parser = _threads.parser = simdjson.Parser()
-    root: Any = parser.parse(data)
+    return parser.parse(data)
+
+
+def parse_matrix(data: bytes | bytearray, openers: int) -> Array:
+    """Parse an array of equally long arrays of numbers, which has so many opening brackets."""
+    return _matrix(_parse_lazily(data), openers)
+
+
+def _parse_with_matrix(data: bytes, openers: int) -> Any:
+    root = _parse_lazily(data)
     if isinstance(root, simdjson.Array):
         return _matrix(root, openers)
     values = {key: root[key] for key in root}

@@ -58,7 +58,7 @@ def _count(schema: Schema, examples: Examples) -> Array:
     for term in schema.terms:
         feature, gaps = schema.used[term.features[0]], len(term.basis) + 1
         if isinstance(feature, CategoryFeature):
-            slots = LevelMatcher(feature).slots(examples.rows.texts[schema.signature.texts.index(feature.name)])[0]
+            slots = LevelMatcher(feature).slots(examples.rows.texts[schema.signature.texts.index(feature.name)])
             bins = np.where(slots == NULL, gaps, _groups(term, feature)[np.maximum(slots, -1)])
         else:
             values = examples.rows.numbers[:, schema.signature.numbers.index(feature.name)]

@@ -9,9 +9,10 @@ import numpy as np
 
 from logitd.arrays import Array, Indices, totals_by
 from logitd.errors import InvalidCellsError, InvalidInputError, listed
+from logitd.features.counting import Counted, count_terms, weigh
 from logitd.features.encoder import Findings, check_cells
 from logitd.features.kinds import SparseFeature
-from logitd.features.vocabulary import FEWEST_ROWS_OF_A_WORD, Counted, Keys, Names, TermCounter, TermWeigher, Vocabulary
+from logitd.features.vocabulary import FEWEST_ROWS_OF_A_WORD, Keys, Names, Vocabulary
 from logitd.parallel import map_blocks
 from logitd.settings import Settings
 from logitd.sparse import Sparse
@@ -31,23 +32,16 @@ class _Cut(NamedTuple):
 
     examples: Examples
     counted: Counted
-    names: Names
-    """Of every entry."""
-    entries: Indices
-    """For each key, an entry that has it."""
 
 
 def _cut(features: Sequence[SparseFeature], examples: Examples) -> _Cut:
-    findings, names = Findings(), list[str]()
+    findings = Findings()
     for feature, text in zip(features, examples.rows.bags, strict=True):
         check_cells(feature, text, findings)
     if findings.faults:
         with examples.naming_rows():
             raise InvalidCellsError(findings.faults)
-    counted = TermCounter(features).count(examples.rows.bags, names).with_each_key_once()
-    entries = np.empty(len(counted.keys), np.intp)
-    entries[counted.places] = np.arange(len(counted.counts))
-    return _Cut(examples, counted, Names.of(names), entries)
+    return _Cut(examples, count_terms(features, examples.rows.bags))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +54,14 @@ class _Frequencies:
 
     @classmethod
     def of(cls, cut: _Cut) -> "_Frequencies":
-        counted, copies = cut.counted, cut.examples.copies
-        assert counted.places is not None
-        cells = (
-            np.arange(len(counted.lengths)).reshape(len(cut.examples.outcomes), -1)
-            if counted.cells is None
-            else counted.cells
-        )
+        counted, copies, cells = cut.counted, cut.examples.copies, cut.counted.cells
         by_cell = np.bincount(
             cells.ravel(), None if copies is None else copies.repeat(cells.shape[1]), len(counted.lengths)
         )
         rows = totals_by(counted.places, by_cell.astype(float).repeat(counted.lengths), len(counted.keys))
-        return cls(counted.keys, counted.owners.repeat(counted.lengths)[cut.entries], rows)
+        owners = np.empty(len(counted.keys), np.intp)
+        owners[counted.places] = counted.owners.repeat(counted.lengths)
+        return cls(counted.keys, owners, rows)
 
     def __add__(self, other: "_Frequencies") -> "_Frequencies":
         keys, firsts, places = np.unique(np.append(self.keys, other.keys), return_index=True, return_inverse=True)
@@ -90,7 +80,7 @@ class _Spellings:
     @classmethod
     def of(cls, wanted: Keys, cut: _Cut) -> "_Spellings":
         found = wanted.take(wanted.searchsorted(cut.counted.keys), mode="clip") == cut.counted.keys
-        return cls(cut.counted.keys[found], cut.names.take(cut.entries[found]))
+        return cls(cut.counted.keys[found], cut.counted.names.take(cut.counted.named_at[found]))
 
     def __add__(self, other: "_Spellings") -> "_Spellings":
         keys, firsts = np.unique(np.append(self.keys, other.keys), return_index=True)
@@ -109,7 +99,7 @@ def with_sparse_columns(
     else:
         cuts = data.kept(partial(_cut, features))
         vocabulary = _vocabulary(features, cuts, rows, settings)
-        data = cuts.kept(partial(_weighed, TermWeigher(features, vocabulary)))
+        data = cuts.kept(partial(_weighed, features, vocabulary))
     sizes = np.bincount(vocabulary.owners, minlength=len(features)).tolist()
     features = [feature.model_copy(update={"terms": size}) for feature, size in zip(features, sizes, strict=True)]
     return Encoded(features, vocabulary._replace(means=data.total(_column_sums) / weight), data)
@@ -139,8 +129,8 @@ def _resized(width: int, examples: Examples) -> Examples:
     return replace(examples, rows=examples.rows._replace(sparse=_sparse(examples).resized(width)))
 
 
-def _weighed(weigher: TermWeigher, cut: _Cut) -> Examples:
-    return replace(cut.examples, rows=cut.examples.rows._replace(sparse=weigher.weigh(cut.counted)[0]))
+def _weighed(features: Sequence[SparseFeature], vocabulary: Vocabulary, cut: _Cut) -> Examples:
+    return replace(cut.examples, rows=cut.examples.rows._replace(sparse=weigh(features, vocabulary, cut.counted)[0]))
 
 
 def _column_sums(examples: Examples, *, of_rows: bool = False) -> Array:
