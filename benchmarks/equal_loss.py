@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 import logitd
 from benchmarks.data import mean_loss
-from benchmarks.fitters import FITTERS, Table
+from benchmarks.fitters import FITTERS, Fitter, Table
 from benchmarks.harness import FLOOR, OURS, BenchmarkError, Measure, Over, Samples, race, ranked_peers, timed, within
 from benchmarks.tolerance import TOLERANCES, loosest, reaches
 from logitd.arrays import Array
@@ -37,10 +37,11 @@ class Course:
 
     features: Table
     outcomes: Array
+    fitters: Mapping[str, Fitter] = field(default_factory=FITTERS.copy)
 
     def tenth(self) -> "Course":
         """Take every tenth row."""
-        return Course(self.features[::10].copy(), self.outcomes[::10].copy())
+        return Course(self.features[::10].copy(), self.outcomes[::10].copy(), self.fitters)
 
     def train(self) -> logitd.Model:
         """Fit with logitd."""
@@ -54,7 +55,7 @@ class Course:
     def attempt(self, peer: str, tolerance: float, limit: float) -> Trial:
         """Fit with a peer, and see whether it got there."""
         fits: list[Callable[[], Array]] = []
-        fit = partial(FITTERS[peer], self.features, self.outcomes, tolerance)
+        fit = partial(self.fitters[peer], self.features, self.outcomes, tolerance)
         seconds = within(limit, timed(lambda: fits.append(fit()), _BRIEF_SECONDS))
         reached = not isinstance(seconds, Over) and reaches(mean_loss(fits[-1](), self.outcomes), self.loss)
         return Trial(tolerance, seconds, reached)
@@ -62,7 +63,7 @@ class Course:
     @cached_property
     def settings(self) -> dict[str, Trial]:
         """Each peer's fit at the loosest tolerance that suffices, or the one that ran out of time."""
-        return {peer: self._search(peer) for peer in FITTERS}
+        return {peer: self._search(peer) for peer in self.fitters}
 
     def _search(self, peer: str) -> Trial:
         trials: dict[float, Trial] = {}
@@ -85,10 +86,20 @@ def race_fits(course: Course, rounds: int, rehearsal: Course | None = None) -> S
     first: Samples = {}
     for peer, (tolerance, seconds, reached) in (settings | trials).items():
         name = f"{peer} (tol {tolerance:g})" if reached else peer if peer in trials else f"{peer}, a tenth of the rows"
-        measures[name] = timed(partial(FITTERS[peer], course.features, course.outcomes, tolerance), _BRIEF_SECONDS)
+        measures[name] = timed(
+            partial(course.fitters[peer], course.features, course.outcomes, tolerance), _BRIEF_SECONDS
+        )
         first[name] = [seconds]
-    measures[f"{FLOOR}one pass"] = timed(partial(np.matmul, course.outcomes, np.asarray(numbers)), _BRIEF_SECONDS)
+    measures[f"{FLOOR}the bare sums"] = timed(partial(_bare_sums, np.asarray(numbers), course.outcomes), _BRIEF_SECONDS)
     return race(measures, rounds, "seconds", first)
+
+
+def _bare_sums(numbers: Array, outcomes: Array) -> None:
+    """Make the products that a fit with correlations and exact standard errors needs, and nothing else."""
+    for _ in range(2):
+        np.dot(numbers.T, numbers)
+    for _ in range(3):
+        np.dot(outcomes, numbers)
 
 
 def _confirm(course: Course, settings: Mapping[str, Trial]) -> dict[str, Trial]:

@@ -1,6 +1,7 @@
 """The libraries that logitd's fit is compared with. Each takes the table as it is, and prepares it as it needs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,12 @@ def _lbfgs(features: Table, outcomes: Array, tolerance: float) -> Callable[[], A
     return _scikit(features, outcomes, StandardScaler(), LogisticRegression(C=np.inf, tol=tolerance, max_iter=10_000))
 
 
+def _ready_scaled(library: Any, features: Table, outcomes: Array, tolerance: float) -> Callable[[], Array]:
+    # Intel's code is used only under an l2 penalty, so there is one that is too weak to count.
+    estimator = library.LogisticRegression(C=1e12, tol=tolerance, max_iter=10_000)
+    return _scikit(features, outcomes, "passthrough", estimator)
+
+
 def _glum(features: Table, outcomes: Array, tolerance: float) -> Callable[[], Array]:
     estimator = GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=tolerance, drop_first=True)
     estimator.fit(features, outcomes)
@@ -54,3 +61,12 @@ FITTERS: dict[str, Fitter] = {
     "glum": _glum,
     "statsmodels": _statsmodels,
 }
+
+
+def for_scaled_columns() -> dict[str, Fitter]:
+    """Give the fitters that are fastest where nothing needs scaling. Intel's runs on x86-64 alone."""
+    import sklearn.linear_model
+    import sklearnex.linear_model
+
+    libraries = {"Intel's scikit-learn extension": sklearnex.linear_model, "lbfgs": sklearn.linear_model}
+    return {name: partial(_ready_scaled, library) for name, library in libraries.items()}

@@ -13,7 +13,7 @@ from benchmarks.environments import MODEL_SERVERS
 from benchmarks.harness import FLOOR, OURS, Ceiling, Comparison, Figures, Lead, Over, Run, Unit, cost, ranked_peers
 
 _PACKAGES = ("logitd", "numpy", "scikit-learn", "glum", "statsmodels", "fastapi", "uvicorn", "onnxruntime")
-_PACKAGES += ("lightgbm", "interpret-core", "optbinning")
+_PACKAGES += ("lightgbm", "interpret-core", "optbinning", "scikit-learn-intelex", "dask-glm", "pyspark")
 
 
 def markdown(results: Sequence[Comparison | Figures], run: Run) -> str:

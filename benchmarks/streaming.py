@@ -1,4 +1,4 @@
-"""Training beyond memory: streamed from Parquet against the same in memory, and on a Dask cluster against dask-glm."""
+"""Training beyond memory: streamed from Parquet against the same in memory, and on a Dask cluster against its peers."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from dask_glm import algorithms
 import logitd
 from benchmarks.data import column_names, correlated, mean_loss
 from benchmarks.harness import (
+    FLOOR,
     OURS,
     BenchmarkError,
     Comparison,
@@ -36,11 +37,13 @@ from benchmarks.harness import (
     timed,
     within,
 )
+from benchmarks.peers import spark_mllib
 from benchmarks.report import verdict
 from logitd.arrays import Array
 from logitd.regression.likelihood import inverse_logit
 
 COLUMNS = 20
+_Fitter = Callable[[Path, float], Array]
 _STREAMED, _ROOMY = "512MiB", "64GiB"
 _MOST_BYTES, _MOST_SLOWING, _MOST_GROWTH = 2**30, 3, 11
 # Few and large, which suits dask-glm: it makes many tasks of each.
@@ -149,57 +152,68 @@ def _on_cluster(frame: pl.DataFrame, client: Any, folder: Path, run: Run) -> Com
     train = partial(logitd.train, cluster=client, validation="none")
     whole, rehearsal = (_Course(path, train(path)) for path in (folder, sample))
     measures, first = {OURS: timed(partial(train, folder))}, {}
-    for solver in ("newton", "lbfgs"):
-        tolerance, _ = rehearsal.loosest(solver, 1.0)
-        tolerance, seconds = whole.loosest(solver, tolerance)
-        name = f"dask-glm {solver} (tol {tolerance:g})"
-        measures[name], first[name] = timed(partial(whole.fit, solver, tolerance)), [seconds]
+    with spark_mllib.session() as spark:
+        fitters: dict[str, _Fitter] = {
+            f"dask-glm {solver}": partial(_dask_glm, solver) for solver in ("newton", "lbfgs")
+        }
+        for peer, fit in (fitters | {"Spark MLlib": partial(spark_mllib.fit, spark)}).items():
+            tolerance, _ = rehearsal.loosest(fit, 1.0 if peer in fitters else 1e-4)
+            tolerance, seconds = whole.loosest(fit, tolerance)
+            name = f"{peer} (tol {tolerance:g})"
+            measures[name], first[name] = timed(partial(fit, folder, tolerance)), [seconds]
+        measures[f"{FLOOR}the same fit without a cluster, of rows in memory"] = timed(whole.train_in_memory)
+        samples = race(measures, run.rounds, "seconds", first)
     return Comparison(
-        f"Read and fit {len(frame):,} × {COLUMNS} from Parquet on two Dask workers",
+        f"Read and fit {len(frame):,} × {COLUMNS} from Parquet on two workers",
         "seconds",
-        race(measures, run.rounds, "seconds", first),
+        samples,
         f"each solver has the loosest tolerance at which its mean loss is within {_SAME_LOSS:g} of logitd's.",
-        [Lead(3)],
+        [Lead(2, peer, [name for name in first if name.startswith(peer)]) for peer in ("dask-glm", "Spark")],
     )
 
 
+def _dask_glm(solver: str, path: Path, tolerance: float) -> Array:
+    """The rows are standardised once and kept; dask-glm's own `normalize` would redo that on every pass."""
+    table = dd.read_parquet(path).map_partitions(np.asarray, dtype=float).persist().compute_chunk_sizes()
+    features, outcomes = table[:, :-1], table[:, -1].persist()
+    mean, spread = da.compute(features.mean(axis=0), features.std(axis=0))
+    design = features.map_blocks(
+        lambda block: np.c_[np.ones(len(block)), (block - mean) / spread], chunks=table.chunks, dtype=float
+    ).persist()
+    # The tolerance of L-BFGS is on a sum over the rows.
+    tolerance *= len(outcomes) if solver == "lbfgs" else 1
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        theta = getattr(algorithms, solver)(design, outcomes, tol=tolerance, normalize=False)
+    return np.append(theta[0] - theta[1:] @ (mean / spread), theta[1:] / spread)
+
+
 class _Course:
-    """Files for dask-glm to fit, and the loss that it has to reach."""
+    """Files for a peer to fit, and the loss that it has to reach."""
 
     def __init__(self, path: Path, ours: logitd.Model) -> None:
         frame = pl.read_parquet(path)
-        self._path, self._features, self._outcomes = path, frame.drop("y").to_numpy(), frame["y"].to_numpy()
+        self._path, self._features, self._outcomes = path, frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
         self._loss = mean_loss(ours.predict_proba(self._features), self._outcomes)
 
-    def fit(self, solver: str, tolerance: float) -> Array:
-        """The rows are standardised once and kept; dask-glm's own `normalize` would redo that on every pass."""
-        table = dd.read_parquet(self._path).map_partitions(np.asarray, dtype=float).persist().compute_chunk_sizes()
-        features, outcomes = table[:, :-1], table[:, -1].persist()
-        mean, spread = da.compute(features.mean(axis=0), features.std(axis=0))
-        design = features.map_blocks(
-            lambda block: np.c_[np.ones(len(block)), (block - mean) / spread], chunks=table.chunks, dtype=float
-        ).persist()
-        # The tolerance of L-BFGS is on a sum over the rows.
-        tolerance *= len(outcomes) if solver == "lbfgs" else 1
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            theta = getattr(algorithms, solver)(design, outcomes, tol=tolerance, normalize=False)
-        return np.append(theta[0] - theta[1:] @ (mean / spread), theta[1:] / spread)
+    def train_in_memory(self) -> None:
+        """Fit with logitd, with nothing to read or to send."""
+        logitd.train(self._features, self._outcomes, validation="none")
 
-    def loosest(self, solver: str, tolerance: float) -> tuple[float, float]:
+    def loosest(self, fit: _Fitter, tolerance: float) -> tuple[float, float]:
         """Tighten a tolerance until it suffices or the time runs out, and return it with the fit's seconds."""
-        while tolerance > 1e-12:
+        while tolerance > 1e-13:
             fits: list[Array] = []
-            seconds = within(_PEER_SECONDS, timed(partial(self._fit_into, fits, solver, tolerance)))
+            seconds = within(_PEER_SECONDS, timed(partial(self._fit_into, fits, fit, tolerance)))
             if isinstance(seconds, Over) or self._loss_of(fits[0]) <= self._loss + _SAME_LOSS:
                 return tolerance, seconds
             tolerance /= 10
-        raise BenchmarkError(f"dask-glm's {solver} does not reach logitd's loss at any tolerance.")
+        raise BenchmarkError("A peer does not reach logitd's loss at any tolerance.")
 
-    def _fit_into(self, fits: list[Array], solver: str, tolerance: float) -> None:
-        fits.append(self.fit(solver, tolerance))
+    def _fit_into(self, fits: list[Array], fit: _Fitter, tolerance: float) -> None:
+        fits.append(fit(self._path, tolerance))
 
     def _loss_of(self, theta: Array) -> float:
         loss = mean_loss(inverse_logit(theta[0] + self._features @ theta[1:]), self._outcomes)
         if loss < self._loss - 1e-12:
-            raise BenchmarkError("dask-glm found a lower loss than logitd.")
+            raise BenchmarkError("A peer found a lower loss than logitd.")
         return loss

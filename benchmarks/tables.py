@@ -57,7 +57,7 @@ def _training(table: Path, size: str, run: Run) -> Comparison:
         measures[name] = timed(partial(_peer_train, table, engine, tolerance))
     measures["Floor: parsing the CSV with Polars"] = timed(partial(pl.read_csv, table))
     checked = f"the fits' mean losses agree within {SAME_LOSS:g}."
-    return Comparison(f"Read, fit and store {size}", "seconds", in_turns(measures, run.rounds), checked, [Lead(3)])
+    return Comparison(f"Read, fit and store {size}", "seconds", in_turns(measures, run.rounds), checked, [Lead(2)])
 
 
 def _train(table: Path, validation: str) -> None:

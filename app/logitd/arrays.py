@@ -36,3 +36,9 @@ def places_of_runs(ends: Indices, lengths: Indices) -> Indices:
     """List the places in some runs, each given by its end and its length."""
     places: Indices = (ends - lengths.cumsum()).repeat(lengths) + np.arange(lengths.sum())
     return places
+
+
+def broadcast(operation: np.ufunc, block: Array, other: Array) -> Array:
+    """Combine a block with one row or one column. NumPy pays for each row, so a narrow block goes by columns."""
+    combined: Array = operation(block, other, order="F" if block.shape[1] < 8 else "K")
+    return combined

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.data import gaussian, loans, with_gaps
 from tests.support.http import Endpoint, bad_cells, ok, problem, to_records
+from tests.support.processes import resident_mb
+from tests.support.server import Server, copy_shipped_store
 
 X, Y = gaussian(400)
 FRAMES = {
@@ -67,3 +69,14 @@ def test_options_beside_many_rows_count_and_broken_json_is_refused(served):
     for at in (*random.choice(marks, 25), *marks[-3:]):
         problem(post(endpoint, text[:at] + text[at + 1 :]))
     problem(post(endpoint, text.replace("}, {", "], [", 1)))
+
+
+def test_batches_are_not_kept_once_they_are_answered(tmp_path):
+    body = json.dumps({"instances": [[120.125, 0.16]] * 10_000}).encode()
+    with Server(copy_shipped_store(tmp_path / "models")) as server:
+        memory = []
+        for requests in (150, 250):
+            for _ in range(requests):
+                server.client.post("/predict_proba", content=body).raise_for_status()
+            memory.append(resident_mb(server.process.pid))
+    assert memory[1] - memory[0] < 25

@@ -50,3 +50,7 @@ def program(name):
     if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
         return path
     return (pytest.fail if os.environ.get("TEST_REQUIRE_PROGRAMS") else pytest.skip)(f"This test needs {name}.")
+
+
+def resident_mb(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]) / 1024

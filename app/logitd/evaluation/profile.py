@@ -105,8 +105,11 @@ def _edges(ordered: Array) -> list[float]:
     span = max(int(_POINT_MASS * len(ordered)), _FEWEST_IN_A_MASS) - 1
     edges: list[float] = []
     if (repeats := ordered[span:] == ordered[:-span]).any():
-        masses = np.unique(ordered[span:][repeats])
-        edges, ordered = [*masses.tolist(), *np.nextafter(masses, -np.inf).tolist()], ordered[~np.isin(ordered, masses)]
+        repeated = ordered[span:][repeats]
+        masses = repeated[np.append(True, repeated[1:] != repeated[:-1])]
+        edges = [*masses.tolist(), *np.nextafter(masses, -np.inf).tolist()]
+        starts, ends = [0, *ordered.searchsorted(masses, "right").tolist()], ordered.searchsorted(masses).tolist()
+        ordered = np.concatenate([ordered[start:end] for start, end in zip(starts, [*ends, None], strict=True)])
     if len(ordered):
         cuts = _TENTHS_AND_TAILS if len(ordered) >= _FEWEST_FOR_TAILS else _TENTHS
         edges += (quantiles := ordered[(cuts * len(ordered)).astype(np.intp)].tolist())

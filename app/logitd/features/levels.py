@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -56,16 +57,20 @@ class LevelMatcher:
     """Matches exactly, else by ever looser spellings, as long as only one level has that spelling."""
 
     def __init__(self, feature: CategoryFeature) -> None:
-        known = exact_slots(feature)
-        self._exact: dict[str | None, int] = {None: NULL, **known}  # type: ignore[dict-item]
-        self._spellings: list[tuple[Callable[[str], str], dict[str, int]]] = []
+        self._matching, self._known = feature.matching, exact_slots(feature)
+        self._exact: dict[str | None, int] = {None: NULL, **self._known}  # type: ignore[dict-item]
         self._blank = UNSEEN if feature.matching == "exact" else NULL
-        is_boolean = feature.matching == "loose" and len(known) == 2 and _are_booleans(known)
-        for spell in [*_SPELLINGS[feature.matching], *[_by_truth] * is_boolean]:
-            keys = [spell(level) for level in known]
-            counts = Counter(keys)
-            unique = {key: slot for key, slot in zip(keys, known.values(), strict=True) if counts[key] == 1}
-            self._spellings.append((spell, unique))
+
+    @cached_property
+    def _spellings(self) -> Sequence[tuple[Callable[[str], str], dict[str, int]]]:
+        known, spellings = self._known, []
+        is_boolean = self._matching == "loose" and len(known) == 2 and _are_booleans(known)
+        for spell in [*_SPELLINGS[self._matching], *[_by_truth] * is_boolean]:
+            counts = Counter(keys := [spell(level) for level in known])
+            spellings.append(
+                (spell, {key: slot for key, slot in zip(keys, known.values(), strict=True) if counts[key] == 1})
+            )
+        return spellings
 
     def slots(self, text: Text) -> Indices:
         """Return each row's slot, NULL or UNSEEN."""

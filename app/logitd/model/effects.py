@@ -145,7 +145,8 @@ class Effects:
     def _own_columns(self, feature: UsedFeature, values: Any) -> tuple[Indices, Array]:
         positions = np.array(self.schema.own_positions[feature.name], np.intp)
         if isinstance(feature, CategoryFeature):
-            columns = 1.0 * (values[:, None] == np.delete(np.arange(len(feature.shares)), feature.reference_slot))
+            slots = [slot for slot in range(len(feature.shares)) if slot != feature.reference_slot]
+            columns = np.equal.outer(values, slots).astype(float)
         elif feature.missing_effect:
             columns = np.column_stack([np.nan_to_num(values, nan=feature.fill), np.isnan(values)])
         else:

@@ -20,8 +20,8 @@ from logitd.tables.rows import Rows, Text
 from logitd.tables.spelling import level_text, loose, tidy
 
 _LONGEST_KEY = 256
-# As many numbers take as long to count as one text, one date or one sparse row does.
-_CELLS_OF_A_TEXT, _CELLS_OF_A_REQUEST = 300, 200
+# In numbers, what it costs to count a text, a date or a sparse row; to take a request; and to draw some of its rows.
+_CELLS_OF_A_TEXT, _CELLS_OF_A_REQUEST, _CELLS_OF_A_DRAW = 300, 200, 3000
 # Counting may take about a hundredth of a core, and catch up on so many seconds. Other rows are only numbered.
 _CELLS_A_SECOND, _BURST_SECONDS = 150_000, 7
 
@@ -43,9 +43,10 @@ class Watched:
     def afford(self, rows: int, now: float) -> int:
         """Say how many of a request's rows may be counted, and charge for them."""
         since = max(self.counted_until, now - _BURST_SECONDS)
-        rows = min(rows, max(int((now - since) * _CELLS_A_SECOND / self.cells), 1))
-        self.counted_until = since + (rows * self.cells + _CELLS_OF_A_REQUEST) / _CELLS_A_SECOND
-        return rows
+        counted = min(rows, max(int((now - since) * _CELLS_A_SECOND / self.cells), 1))
+        fixed = _CELLS_OF_A_REQUEST if counted == rows else _CELLS_OF_A_DRAW
+        self.counted_until = since + (counted * self.cells + fixed) / _CELLS_A_SECOND
+        return counted
 
     @cached_property
     def counts(self) -> TrafficCounts:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.arrays import Array, Indices, Mask, take_rows
+from logitd.arrays import Array, Indices, Mask, broadcast, take_rows
+from logitd.regression.crossing import Crossing, crossings
 from logitd.sparse import Sparse, taken_rows
-
-_MOST_LEVELS_AS_COLUMNS = 64
 
 
 class Design(NamedTuple):
@@ -21,12 +20,13 @@ class Design(NamedTuple):
     codes: Sequence[Indices]
     sparse: Sparse | None = None
     """Only in a wide model. Its coefficients follow those of the `Layout`."""
+    crossed: Sequence[Indices] = ()
+    """The codes of the layout's crossings, if they were worked out for the many passes of a fit."""
 
     def take(self, rows: slice | Indices) -> "Design":
         """Select rows."""
-        return Design(
-            take_rows(self.numbers, rows), [codes[rows] for codes in self.codes], taken_rows(self.sparse, rows)
-        )
+        codes, crossed = [own[rows] for own in self.codes], [own[rows] for own in self.crossed]
+        return Design(take_rows(self.numbers, rows), codes, taken_rows(self.sparse, rows), crossed)
 
     @staticmethod
     def joined(parts: Sequence["Design"]) -> "Design":
@@ -71,6 +71,18 @@ class Layout:
         return [slice(*ends) for ends in pairwise(accumulate(self.level_counts, initial=1 + self.number_count))]
 
     @cached_property
+    def _crossings(self) -> list[Crossing]:
+        return crossings(self.categories)
+
+    def _crossed(self, design: Design) -> list[tuple[Crossing, Indices]]:
+        crossed = design.crossed or [own.codes(design.codes) for own in self._crossings]
+        return list(zip(self._crossings, crossed, strict=True))
+
+    def with_crossings(self, design: Design) -> Design:
+        """Spare each pass over rows that are to be fitted the crossing of their codes."""
+        return design._replace(crossed=[codes for _, codes in self._crossed(design)])
+
+    @cached_property
     def fitted(self) -> Indices:
         """`order`, without the offset."""
         return self.order if self.offset is None else self.order[self.order != self.offset]
@@ -95,8 +107,8 @@ class Layout:
         # np.dot releases the interpreter lock whatever the result's size; the @ operator does not.
         product: Array = np.dot(design.numbers, theta[self.numbers])
         product += theta[0]
-        for codes, part in zip(design.codes, self.categories, strict=True):
-            product += theta[part].take(codes, axis=0)
+        for crossing, codes in self._crossed(design):
+            product += crossing.spread(theta).take(codes, axis=0)
         return product
 
     def transpose_times(self, design: Design, values: Array) -> Array:
@@ -104,8 +116,8 @@ class Layout:
         product = np.empty(self.size)
         product[0] = values.sum()
         product[self.numbers] = np.dot(values, design.numbers)
-        for codes, part, count in zip(design.codes, self.categories, self.level_counts, strict=True):
-            product[part] = np.bincount(codes, values, count)
+        for crossing, codes in self._crossed(design):
+            product[crossing.positions] = crossing.by_level(np.bincount(codes, values, crossing.size))
         return product
 
     def quadratic_form(self, design: Design, matrix: Array) -> Array:
@@ -120,40 +132,25 @@ class Layout:
         return form
 
     def cross_product(self, design: Design, weights: Array | None) -> Array:
-        """Return Xᵀ W X. This overwrites the design's numbers, to spare the block a second copy."""
-        rooted = design.numbers
-        roots = np.ones(len(rooted)) if weights is None else np.sqrt(weights)
-        if weights is not None:
-            rooted *= roots[:, None]
+        """Return Xᵀ W X."""
+        roots = np.ones(len(design.numbers)) if weights is None else np.sqrt(weights)
+        rooted = design.numbers if weights is None else broadcast(np.multiply, design.numbers, roots[:, None])
         product = np.zeros((self.size, self.size))
         product[0, 0] = np.dot(roots, roots)
         product[self.numbers, self.numbers] = np.dot(rooted.T, rooted)
         product[0, self.numbers] = product[self.numbers, 0] = np.dot(roots, rooted)
-        if design.codes:
-            self._add_categories(product, design.codes, rooted, roots, weights)
+        crossed = self._crossed(design)
+        for index, (crossing, codes) in enumerate(crossed):
+            sums = np.empty((crossing.size, self.numbers.stop))
+            sums[:, 0], sums[:, 1:] = np.bincount(codes, weights, crossing.size), crossing.sums(codes, roots, rooted)
+            own, first = crossing.positions, slice(self.numbers.stop)
+            product[own, first] = by_level = crossing.by_level(sums)
+            product[first, own] = by_level.T
+            product[own[:, None], own] = crossing.within(sums[:, 0])
+            for other, others in crossed[:index]:
+                pairs = np.bincount(others * crossing.size + codes, weights, other.size * crossing.size)
+                product[own[:, None], other.positions] = by_pair = crossing.by_level(
+                    other.by_level(pairs.reshape(other.size, -1)).T
+                )
+                product[other.positions[:, None], own] = by_pair.T
         return product
-
-    def _add_categories(
-        self, product: Array, codes: Sequence[Indices], rooted: Array, roots: Array, weights: Array | None
-    ) -> None:
-        self._add_numbers_by_level(product, codes, rooted, roots)
-        for index, (part, count) in enumerate(zip(self.categories, self.level_counts, strict=True)):
-            own = codes[index]
-            product[0, part] = np.bincount(own, weights, count)
-            shifted = {earlier: own * earlier for earlier in set(self.level_counts[:index])}
-            for other, other_part, other_count in zip(codes[:index], self.categories, self.level_counts, strict=False):
-                pairs = np.bincount(shifted[other_count] + other, weights, count * other_count)
-                product[other_part, part] = pairs.reshape(count, other_count).T
-            product[part, : part.start] = product[: part.start, part].T
-            np.fill_diagonal(product[part, part], product[0, part])
-
-    def _add_numbers_by_level(self, product: Array, codes: Sequence[Indices], rooted: Array, roots: Array) -> None:
-        """Beside many numbers, one product with a few levels' indicators is far quicker than a count for each."""
-        weighted = None
-        for own, part, count in zip(codes, self.categories, self.level_counts, strict=True):
-            if count <= min(self.number_count, _MOST_LEVELS_AS_COLUMNS):
-                product[self.numbers, part] = np.dot((own == np.arange(count)[:, None]) * roots, rooted).T
-                continue
-            weighted = np.multiply(rooted.T, roots, order="C") if weighted is None else weighted
-            for position, column in enumerate(weighted, start=1):
-                product[position, part] = np.bincount(own, column, count)

@@ -10,9 +10,10 @@ import numpy as np
 from logitd.arrays import Array
 from logitd.regression.blocks import Block
 from logitd.regression.design import Layout
-from logitd.regression.problem import Problem, centred
+from logitd.regression.problem import Problem, centred, centred_sums
 
 Scores = TypeVar("Scores", Array, float)
+_FACTORS_OF_A_PRODUCT = 64
 
 
 def inverse_logit(log_odds: Scores) -> Scores:
@@ -69,6 +70,14 @@ class RowFit:
         """Return each row's negative log-likelihood."""
         return np.maximum(self.misses, 0.0) - np.log(self.likelier)
 
+    def loss(self, weights: Array | None) -> float:
+        """Add up `losses`."""
+        if weights is not None:
+            return float(np.dot(self.losses(), weights))
+        # Each factor is at least a half, so these products cannot vanish, and they spare nearly all the logarithms.
+        products = np.multiply.reduceat(self.likelier, np.arange(0, len(self.likelier), _FACTORS_OF_A_PRODUCT))
+        return float(np.maximum(self.misses, 0.0).sum() - np.log(products).sum())
+
     def residuals(self) -> Array:
         """Return p − y, which keeps its digits where p rounds to 1."""
         return np.maximum(self.odds, self.misses > 0) * self.likelier * self.signs
@@ -83,7 +92,7 @@ def _block_point(layout: Layout, centre: Array | None, theta: Array, hessian: bo
     fit = RowFit.of(layout.times(design, theta), block.outcomes)
     gradient = layout.transpose_times(design, block.weighted(fit.residuals()))
     curvature = layout.cross_product(design, block.weighted(fit.variances())) if hessian else None
-    return Point(float(block.weighted(fit.losses()).sum()), gradient, curvature, float(fit.misses.max()))
+    return Point(fit.loss(block.weights), gradient, curvature, float(fit.misses.max()))
 
 
 def negative_log_likelihood(problem: Problem, theta: Array, *, hessian: bool) -> Point:
@@ -92,9 +101,10 @@ def negative_log_likelihood(problem: Problem, theta: Array, *, hessian: bool) ->
     if hessian and problem.sample is not None:
         curvature = problem.sample.total(partial(_block_point, layout, problem.centre, theta, True)).hessian
         return replace(negative_log_likelihood(problem, theta, hessian=False), hessian=curvature)
-    if hessian or problem.far_from_zero:
+    if problem.far_from_zero or (hessian and not problem.near_zero):
         return problem.source.total(partial(_block_point, layout, problem.centre, theta, hessian))
-    # Centring θ and the gradient instead of the rows saves a copy of every block.
-    point = problem.source.total(partial(_block_point, layout, None, problem.uncentred(theta), False))
-    point.gradient[layout.numbers] -= point.gradient[0] * problem.centre
+    point = problem.source.total(partial(_block_point, layout, None, problem.uncentred(theta), hessian))
+    centred_sums(point.gradient, problem.centre)
+    if point.hessian is not None:
+        centred_sums(point.hessian, problem.centre)
     return point

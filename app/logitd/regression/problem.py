@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from logitd.arrays import Array, Indices, Mask
+from logitd.arrays import Array, Indices, Mask, broadcast
 from logitd.regression.blocks import Block, Source, WidenedSource
 from logitd.regression.constraints import Monotone
 from logitd.regression.design import Design, Layout
@@ -15,6 +15,8 @@ _SAMPLED_SHARE = 1 / 8
 _SAMPLED_ROWS_PER_LEVEL = 400
 _SAMPLED_ROWS_PER_TERM = 30
 _DWARFING = 300
+# Sums of squares of a column that is within so many of its reaches of zero lose about one digit if it is not centred.
+_NEAR_ZERO = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +36,27 @@ class Moments:
 
 def centred(design: Design, centre: Array) -> Design:
     """Copy a design with its numeric columns centred."""
-    return Design(design.numbers - centre, design.codes)
+    return Design(broadcast(np.subtract, design.numbers, centre), design.codes, None, design.crossed)
 
 
-def _block_moments(layout: Layout, centre: Array, block: Block) -> Moments:
-    design = centred(block.design, centre)
+def centred_sums(sums: Array, centre: Array) -> Array:
+    """Centre Xᵀ v or Xᵀ W X in place, which spares a copy of the rows but loses digits if they are far from zero."""
+    numbers = slice(1, 1 + len(centre))
+    sums[numbers] -= np.multiply.outer(centre, sums[0])
+    if sums.ndim == 2:
+        sums[:, numbers] -= np.multiply.outer(sums[:, 0], centre)
+    return sums
+
+
+def _block_moments(layout: Layout, centre: Array | None, block: Block) -> Moments:
+    design = block.design if centre is None else centred(block.design, centre)
     events = layout.transpose_times(design, block.weighted(block.outcomes))
     lightest = 1.0 if block.weights is None else float(block.weights.min())
     return Moments(layout.cross_product(design, block.weights), events, lightest)
+
+
+def _is_near_zero(centre: Array, reach: Array) -> bool:
+    return bool((np.abs(centre) <= _NEAR_ZERO * reach).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +88,14 @@ class Problem:
         off_centre = np.count_nonzero(typical != centre, axis=0).min(initial=len(typical)) / len(typical)
         trimmed = min(len(typical) // 8, max(len(typical) // 16, 2))
         reach = np.maximum(centre - typical[trimmed], typical[-1 - trimmed] - centre)
-        return cls(
-            source, layout, centre, source.total(partial(_block_moments, layout, centre)), reach, float(off_centre)
-        )
+        if _is_near_zero(centre, reach):
+            moments = source.total(partial(_block_moments, layout, None))
+            moments = Moments(
+                centred_sums(moments.gram, centre), centred_sums(moments.events, centre), moments.lightest
+            )
+        else:
+            moments = source.total(partial(_block_moments, layout, centre))
+        return cls(source, layout, centre, moments, reach, float(off_centre))
 
     def widened_by_sample(self, widen: Callable[[Design], Design], layout: Layout, rows: int) -> "Problem":
         """Add columns, whose sums of squares come from about so many rows. Their means are exact."""
@@ -153,6 +173,11 @@ class Problem:
         """The information behind the sparsest term, in rows with even odds."""
         share = self.means[self.layout.numbers.stop :].min(initial=self.off_centre)
         return float(self.source.rows * share * 4 * self.event_rate * (1 - self.event_rate))
+
+    @cached_property
+    def near_zero(self) -> bool:
+        """Whether even sums of squares can be taken of the columns as they are."""
+        return _is_near_zero(self.centre, self.typical_reach)
 
     @cached_property
     def far_from_zero(self) -> bool:

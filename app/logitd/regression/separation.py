@@ -90,9 +90,7 @@ def _split_by_move(layout: Layout, centre: Array, theta: Array, step: Array, blo
     variances = RowFit.of(layout.times(design, theta), block.outcomes).variances()
     moves = np.abs(layout.times(design, step)) > _RUNAWAY_MOVE / 100
     shares = (moves, ~moves & (variances > _VANISHED_VARIANCE))
-    return np.array(
-        [layout.cross_product(centred(block.design, centre), block.weighted(variances * own)) for own in shares]
-    )
+    return np.array([layout.cross_product(design, block.weighted(variances * own)) for own in shares])
 
 
 def collapse(objective: Objective, hessian: Array) -> Separation | None:

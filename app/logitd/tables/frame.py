@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from logitd.arrays import Array, Indices
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, Limit, quoted
 from logitd.parallel import map_blocks, row_blocks
 from logitd.sparse import Sparse
 from logitd.tables.infer.evidence import Evidence
+from logitd.tables.infer.glance import are_mostly_words, shows_no_days
 from logitd.tables.infer.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.objects import number_label
 from logitd.tables.records import not_a_number
@@ -23,6 +25,7 @@ from logitd.tables.rows import LISTS, Text, joined_labels
 from logitd.tables.spelling import Gaps, is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Run, Table
 
+HEAD_CELLS = 32
 _DIGIT = re.compile(r"\d|(?i:^\s*[+-]?inf(inity)?\s*$)")
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-")
@@ -55,6 +58,24 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
     return values, codes.cast(pl.Int64).fill_null(len(values)).to_numpy()
 
 
+def _side_by_side(columns: Sequence[Any], height: int) -> Array:
+    """Make rows of series or arrays. Transposing a block in cache is several times faster than writing each column."""
+    block, cuts = np.empty((height, len(columns))), row_blocks(height, 4 * len(columns))
+    is_frame = bool(cuts[1:]) and all(isinstance(column, pl.Series) for column in columns)
+    frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)}) if is_frame else None
+
+    def fill(rows: slice) -> None:
+        if frame is not None:  # one call for all columns, since each has a fixed cost
+            block[rows] = frame.slice(rows.start, rows.stop - rows.start).to_numpy()
+        else:
+            parts = (column[rows] for column in columns) if cuts[1:] else columns
+            block[rows] = np.array([own.to_numpy() if isinstance(own, pl.Series) else own for own in parts], float).T
+
+    if columns:
+        list(map_blocks(fill, cuts))
+    return block
+
+
 def _blanked(column: pl.Series, gaps: Gaps) -> pl.Series:
     if column.dtype.is_numeric():
         found = column.cast(pl.Float64).is_in(gaps.numbers) if gaps.numbers else None
@@ -82,9 +103,9 @@ class FrameTable(Table):
     separator = ""
     """What parted the cells, if they came from a text file. It hints at the decimal mark."""
 
-    def __init__(self, columns: Sequence[pl.Series], names: Sequence[str] | None) -> None:
-        super().__init__(names, len(columns), len(columns[0]) if columns else 0)
-        self.columns = self.as_given = list(columns)
+    def __init__(self, columns: Sequence[pl.Series], names: Sequence[str] | None, height: int | None = None) -> None:
+        super().__init__(names, len(columns), height or (len(columns[0]) if columns else 0))
+        self.columns = self.as_given = columns
         self.clues: Sequence[pl.Series] = ()
         """The first rows of the file, if this is a piece of it."""
         self._numerals: dict[int, Numerals] = {}
@@ -93,11 +114,24 @@ class FrameTable(Table):
     def blank(self, gaps: Gaps) -> None:
         self.columns, self.gap_numbers = [_blanked(column, gaps) for column in self.columns], gaps.numbers
 
+    def append(self, name: str, column: pl.Series) -> None:
+        """Add a column."""
+        self.names.append(name)
+        self.columns, self.as_given = [*self.columns, column], [*self.as_given, column]
+
+    def dtype(self, column: int) -> pl.DataType:
+        """Return the type that the source gave a column."""
+        return self.columns[column].dtype
+
+    def head(self, column: int) -> list[Any]:
+        """Return the first cells, less any nulls. They settle most questions about a column."""
+        return [cell for cell in self.columns[column].head(HEAD_CELLS).to_list() if cell is not None]
+
     def is_flat(self, column: int) -> bool:
-        return not (self.columns[column].dtype.is_nested() or self.columns[column].dtype == pl.Binary)
+        return not (self.dtype(column).is_nested() or isinstance(self.dtype(column), pl.Binary))
 
     def is_vector(self, column: int) -> bool:
-        return self.columns[column].dtype == _VECTOR
+        return self.dtype(column).is_nested() and self.dtype(column) == _VECTOR
 
     def vector(self, column: int) -> Sparse:
         cells = self.columns[column]
@@ -151,7 +185,20 @@ class FrameTable(Table):
         """Describe the words in a column of numbers."""
         return self._not_numbers([column], "; correct it, or name the column in categorical or ignore")
 
+    def _plain_kind(self, column: int) -> Kind | None:
+        """Give the type if it is plain to see, as it is for most columns."""
+        if (dtype := self.dtype(column)).is_numeric():
+            return "number" if shows_no_days(self.head(column)) else None
+        if not (isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Boolean) and (head := self.head(column))):
+            return None
+        if not isinstance(dtype, pl.String):
+            return "category"
+        is_likely = len(distinct := set(head)) < 0.9 * HEAD_CELLS and are_mostly_words(Text([*distinct]))
+        return "category" if is_likely and are_mostly_words(self.text(column)) else None
+
     def kind(self, column: int, *, strict: bool = True) -> Kind:
+        if plain := self._plain_kind(column):
+            return plain
         try:
             evidence = self.evidence(column)
         except InvalidCellsError:
@@ -185,22 +232,19 @@ class FrameTable(Table):
             faults += [BadCell(row, self.names[column], not_a_number(word)) for row, word in words]
             self._numerals[column] = replace(tried, words=tried.words.clear())
 
+    def floats(self, column: int) -> pl.Series | NDArray[Any]:
+        """Return a numeric column in a form that NumPy can take as floats."""
+        series = self.columns[column]
+        return series if isinstance(series.dtype, pl.Float64 | pl.Int64) else series.cast(pl.Float64)
+
     def numbers(self, columns: Sequence[int]) -> Array:
-        other = [column for column in columns if not isinstance(self.columns[column].dtype, pl.Float64)]
-        textual = [column for column in other if not self._series(column).dtype.is_numeric()]
+        textual = [column for column in columns if not self.dtype(column).is_numeric()]
+        for column in textual:
+            self._series(column)  # which refuses lists and records
         if faulty := [column for column in textual if self.numerals(column).words.len()]:
             raise self._not_numbers(faulty)
-        floats = {c: self.numerals(c).values if c in textual else self.columns[c].cast(pl.Float64) for c in other}
-        sources = [floats.get(column, self.columns[column]) for column in columns]
-        block, cuts = np.empty((self.height, len(columns))), row_blocks(self.height, 4 * len(columns))
-
-        def fill(rows: slice) -> None:
-            # Transposing a block in cache is several times faster than writing down each column.
-            parts = (source.slice(rows.start, rows.stop - rows.start) for source in sources) if cuts[1:] else sources
-            block[rows] = np.array([part.to_numpy() for part in parts]).T
-
-        if columns:
-            list(map_blocks(fill, cuts))
+        sources = [self.numerals(at).values if at in textual else self.floats(at) for at in columns]
+        block = _side_by_side(sources, self.height)
         if self.gap_numbers:
             block[np.isin(block, self.gap_numbers)] = np.nan
         return block
@@ -233,16 +277,15 @@ class FrameTable(Table):
         return series.len() if series.dtype == pl.Object else series.drop_nulls().n_unique()
 
     def run(self, column: int) -> Run | None:
-        series = self.columns[column]
-        if not (series.dtype.is_numeric() or series.dtype == pl.String):
+        if not (self.dtype(column).is_numeric() or self.dtype(column) == pl.String):
             return None
-        head = series.head(32).drop_nulls().to_list()
+        head = self.head(column)
         if len(set(head)) < len(head) - 3 or any(isinstance(cell, float) and cell % 1 for cell in head):
             return None
         return Run.of(self.numbers([column])[:, 0]) if self.kind(column, strict=False) == "number" else None
 
     def label(self, column: int, text: str) -> Label:
-        dtype = self.columns[column].dtype
+        dtype = self.dtype(column)
         untyped = dtype == pl.String and not self.typed_on_purpose
         if (untyped or dtype == pl.Boolean) and loose(text) in ("true", "false"):
             return loose(text) == "true"

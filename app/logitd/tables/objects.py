@@ -211,27 +211,13 @@ def _array_table(array: Any) -> Table:
 
 def _pandas_table(frame: Any) -> Table:
     # pandas numbers the columns of a frame that was given no names.
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
-    names = None if unnamed else [str(name) for name in frame.columns]
-    if all(dtype == np.float64 for dtype in frame.dtypes):
+    given = frame.columns.tolist()
+    names = None if given == list(range(len(given))) else list(map(str, given))
+    if all(isinstance(dtype, np.dtypes.Float64DType) for dtype in frame.dtypes.tolist()):
         return MatrixTable(frame.to_numpy(), names)
-    return _frame_table([_pandas_series(column) for _, column in frame.items()], names)
+    from logitd.tables.pandas_frame import PandasTable
 
-
-def _pandas_series(column: Any) -> "pl.Series":
-    import polars as pl
-
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return series_of(column.to_numpy())
-    # pandas' own types would need pyarrow to convert whole; their distinct values do not.
-    try:
-        codes, values = column.factorize()
-    except TypeError:
-        return series_of(column.tolist())
-    levels = series_of([*values.tolist(), None])
-    if column.dtype == "category" and levels.dtype != pl.Boolean:
-        return pl.Series([level_text(value) for value in levels], dtype=pl.Categorical).gather(codes)
-    return levels.gather(codes)
+    return PandasTable(frame, names)
 
 
 def _rows_table(rows: Sequence[Any]) -> Table:

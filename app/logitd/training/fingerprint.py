@@ -43,7 +43,7 @@ def row_hashes(rows: Rows) -> Hashes:
     hashes = np.concatenate(list(map_blocks(of_numbers, row_blocks(height, 8 * width))))
     for text, multiplier in zip(rows.texts, multipliers[width:], strict=True):
         checksums = [zlib.crc32(own.encode(errors="replace")) for own in map(_spelt, text.values)]
-        hashes += text.per_row(checksums).astype(np.uint64) * multiplier
+        hashes += (np.array(checksums, np.uint64) * multiplier).take(text.row_codes())
     if (sparse := rows.sparse) is not None:
         factors = np.random.default_rng(0).random(sparse.width)
         sums = map_blocks(lambda block: sparse.take(block).times(factors), sparse.blocks())

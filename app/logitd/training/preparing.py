@@ -15,7 +15,7 @@ from logitd.features.schema import Schema
 from logitd.features.summary import Summary
 from logitd.features.terms import Term
 from logitd.parallel import core_count
-from logitd.regression.blocks import Source, WidenedSource, widened
+from logitd.regression.blocks import Block, Source, WidenedSource, widened
 from logitd.regression.design import Layout
 from logitd.regression.problem import Problem
 from logitd.training.examples import Examples, Pieces, encode, gather, tally
@@ -61,13 +61,18 @@ def prepare(selection: Selection, data: Pieces[Examples], summary: Summary | Non
         schema, prior, guess = learn_terms(wishes, schema, data, selection.settings.max_coefficients)
     _check_size(selection, schema)
     encoder = Encoder(schema)
-    source = data.source(partial(encode, encoder, known_finite=not summary.numbers.missing.any()))
+    source = data.source(partial(_for_fitting, encoder, schema.layout, not summary.numbers.missing.any()))
     is_shrunk = prior is not None and bool(prior.diagonal()[schema.layout.fitted].all())
     problem = _first_pass(schema, _in_table_order(schema, selection.table_order), source, may_sample=is_shrunk)
     constraints = [monotone(schema, name, direction) for name, direction in wishes.directions.items()]
     if prior is not None or constraints:
         problem = replace(problem, prior=prior, guess=guess, constraints=[own for own in constraints if own.parts])
     return Prepared(schema, encoder, problem)
+
+
+def _for_fitting(encoder: Encoder, layout: Layout, is_finite: bool, examples: Examples) -> Block:
+    block = encode(encoder, examples, known_finite=is_finite)
+    return block._replace(design=layout.with_crossings(block.design))
 
 
 def _given_schema(selection: Selection, data: Pieces[Examples], summary: Summary) -> Schema:

@@ -21,6 +21,8 @@ _MOST_ITERATIONS = 300
 _CHEAP_HESSIAN = 2e6
 # Near a maximum, steps shrink quadratically; this many in a row that do not shrink show that there is none.
 _RUNAWAY_STEPS = 3
+# If the step that was meant to be the last falls just short, a second exact Hessian is needed.
+_MARGIN = 3
 
 
 class Stop(Enum):
@@ -66,7 +68,7 @@ def newton(objective: Objective, start: Start | None = None) -> Solution:
     """Minimise until the last step moves no row by more than a millionth, so its Hessian serves for the result."""
     problem = objective.problem
     # The fewer rows a term rests on, the farther they move for the same gain.
-    tolerance = 1e-13 * problem.mean_weight * max(problem.thinnest_support, 0.1)
+    tolerance = 1e-12 * problem.mean_weight * max(problem.thinnest_support, 0.1)
     return _minimise(objective, start or _rough_start(objective), tolerance, _MOST_ITERATIONS)
 
 
@@ -130,7 +132,7 @@ def _minimise(
                 return stopped(Stop.CONVERGED)
         rate = decrement / previous
         stalled = not exact and rate > 0.25
-        last = prove and (decrement * (rate or 1.0) <= tolerance or (exact and decrement <= flat))
+        last = prove and (decrement * (rate or 1.0) <= tolerance / _MARGIN or (exact and decrement <= flat))
         found = search(objective, coefficients, point, step, decrement, hessian=always_exact or stalled or last)
         if found is None and exact:
             return stopped(Stop.STUCK)

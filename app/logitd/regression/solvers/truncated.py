@@ -77,7 +77,7 @@ class _Scored:
         return self.wide.block.weighted(self.fit.variances()).astype(np.float32)
 
     def loss(self) -> float:
-        return float(self.wide.block.weighted(self.fit.losses()).sum())
+        return self.fit.loss(self.wide.block.weights)
 
     def slopes(self) -> Sums:
         """Return the gradient and Xᵀ V 1, each in a dense and a sparse part, then the sparse diagonal of Xᵀ V X."""

@@ -28,7 +28,7 @@ from logitd.store.store import open_store
 
 # After SIGTERM, jobs are failed first, and then requests are cut.
 _JOBS_SECONDS, _REQUESTS_SECONDS = 19, 21
-_OBJECTS_BEFORE_COLLECTING = 50_000
+_OBJECTS_BEFORE_COLLECTING = 5_000
 _REUSED_BYTES = 2**24
 _log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         # A batch of JSON rows sets off full collections, which would walk all that the imports made.
         gc.freeze()
-        # The rows that wait in the buffer are no garbage, and are gone within a second.
+        # A batch's rows are no garbage. But a body that is caught in a cycle waits for a collection, so it stays low.
         gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands each batch's
         # buffers back to the system, and faulting in fresh pages takes a quarter of the next batch's time.

@@ -4,9 +4,9 @@ import secrets
 import time
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 from typing import IO, Any
 
@@ -68,7 +68,6 @@ class ScoringRequest:
     watch: Any
     """What takes the rows that were scored: the `Watch` in the server, and a `HeavyRequest` in a child."""
     explains: bool = False
-    _batch: Batch = field(init=False)
     _held: Observation | None = None
 
     def leave_to_child(self) -> None:
@@ -127,8 +126,7 @@ class ScoringRequest:
         if type(only) is Records and (probability := self.score_alone(only, batch.options)) is not None:
             batch.height = 1
             return Scores(np.array([probability]), None, {})
-        self._batch, self._held = batch, None
-        scores = self._observed(batch.score_all(sources, self._note, explain=self.explains))
+        scores = self._observed(batch, batch.score_all(sources, partial(self._note, batch), explain=self.explains))
         self.metrics.scored(self.served.scores_key, batch, scores.probabilities)
         return scores
 
@@ -156,20 +154,20 @@ class ScoringRequest:
             return live.usual_rules
         return Rules(live, options.strict, options.threshold, live.usual_rules.is_decision and not self.explains)
 
-    def _observed(self, scores: Scores) -> Scores:
+    def _observed(self, batch: Batch, scores: Scores) -> Scores:
         """Hand over the last piece. If it is a lone row that falls to the challenger, return that one's score."""
         if (held := self._held) is None:
             return scores
-        live, batch, rules = self.served, self._batch, self._rules(self._batch.options)
+        live, rules = self.served, self._rules(batch.options)
         may_differ = live.share and batch.height == 1 and not self.explains and self.call.version() is None
         if may_differ and live.is_challenged(held.keys[0] if held.keys else None):
             scores, held = self._by_challenger(batch, scores, held)
         self.watch.add(rules, held, len(self.body) if isinstance(self.body, bytes) else 0)
         return scores
 
-    def _note(self, source: Source | Decoded, scored: ScoredPiece) -> None:
+    def _note(self, batch: Batch, source: Source | Decoded, scored: ScoredPiece) -> None:
         """Hold a piece back until the next comes, since a lone row may yet be the challenger's."""
-        batch, probabilities, keys = self._batch, scored.probabilities, None
+        probabilities, keys = scored.probabilities, None
         if (column := batch.options.key) is not None:
             assert not isinstance(source, Decoded)
             keys = keys_of(source.column(column, batch.model.inputs, "key"), column)

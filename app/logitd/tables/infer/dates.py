@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from logitd.tables.infer.glance import MAY_BE_A_DATE, shows_no_days
 from logitd.tables.spelling import MISSING_NUMBERS
 
 _MONTH = (
@@ -22,8 +23,6 @@ _DATES = (
     r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:t\d{4,6}z?)?",
 )
 _PATTERN = rf"(?i)^(?:(?:\p{{L}}{{2,10}}\.?,? )?(?:{'|'.join(_DATES)})(?:[t, ]+(?:at )?{_TIME})?|{_TIME})$"
-# Compiling that pattern takes longer than reading a small file, and most columns are plainly no dates.
-_ROUGH_PATTERN = r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
 
 
 def holds_dates(column: pl.Series) -> bool:
@@ -31,12 +30,16 @@ def holds_dates(column: pl.Series) -> bool:
     if not (column.dtype.is_numeric() or column.dtype == pl.String):
         return column.dtype.is_temporal()
     if column.dtype.is_numeric():
-        ends = pl.Series([column.min(), column.max()], dtype=pl.Float64, strict=False)
-        if not ends.is_between(19_000_101, 20_991_231).all(ignore_nulls=False) or (column % 1 > 0).any():
+        if (
+            shows_no_days(column.head(1).to_list())
+            or shows_no_days([column.min(), column.max()])
+            or (column % 1 > 0).any()
+        ):
             return False
         column = column.cast(pl.Int64, strict=False)
     known = column.drop_nulls()
     cells = known.gather_every(len(known) // 500 + 1).cast(pl.String).str.strip_chars()
     cells = cells.filter(~cells.str.to_lowercase().is_in(MISSING_NUMBERS))
-    patterns = (_ROUGH_PATTERN, _PATTERN.replace(r"\d", "[0-9]"))
+    # Compiling the whole pattern takes longer than reading a small file, and most columns are plainly no dates.
+    patterns = (MAY_BE_A_DATE, _PATTERN.replace(r"\d", "[0-9]"))
     return all(cells.str.contains(pattern).sum() >= 0.9 * len(cells) > 0 for pattern in patterns)

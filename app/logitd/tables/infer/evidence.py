@@ -21,7 +21,7 @@ def few_values(column: pl.Series, most: int) -> pl.Series:
     head = column.head(20 * most)
     # Most columns are settled by their first cells, and NumPy takes a tenth of Polars' time over so few.
     if column.dtype in (pl.Float32, pl.Float64):
-        values = np.unique(head.to_numpy())
+        values = np.unique(head.to_numpy()[: 2 * most + 2])
         if len(values := values[~np.isnan(values)]) > most:
             return pl.Series(values[: most + 1])
     distinct = head.drop_nulls().unique()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import distributed
@@ -21,6 +22,7 @@ _FIRST_WORKER_SECONDS = 6
 _WORKERLESS_SECONDS = 60
 _SCALING_SECONDS = 600
 _GATHERED_AT_ONCE = 32
+_TASKS_A_THREAD, _PIECES_A_TASK = 4, 4
 
 
 class LostRowsError(UnavailableError):
@@ -202,8 +204,15 @@ def connected(cluster: Any) -> Iterator[Any]:
 
 def read_on_workers(client: Any, readers: Sequence[Reader], *, again: bool) -> Dataset:
     """Have the workers read. Unless reading `again` is cheap, they keep what they read."""
-    dataset = ClusterDataset(client, list(readers))
-    return dataset if again else dataset.kept(same)
+    if not again:
+        return ClusterDataset(client, list(readers)).kept(same)
+    # Each task of each pass costs the scheduler about as long as a pass over a piece takes.
+    step = min(max(len(readers) // (_TASKS_A_THREAD * sum(client.nthreads().values()) or 1), 1), _PIECES_A_TASK)
+    return ClusterDataset(client, [partial(_in_turn, readers[at : at + step]) for at in range(0, len(readers), step)])
+
+
+def _in_turn(readers: Sequence[Reader]) -> Iterator[Any]:
+    return (item for read in readers for item in read())
 
 
 def send_to_workers(client: Any, readers: Sequence[Reader]) -> Dataset:

@@ -82,12 +82,11 @@ def _to_piece(key: tuple[int, int], source: Input, data: Any, reading: Reading) 
         raise InvalidInputError("JSON with keys beside its rows can only be trained on alone, and not on a cluster.")
     names = {"feature_names": getattr(reading.options, "feature_names", None)}
     table = read_submission(data, None, names, TableOptions, reading)[0]
-    if not isinstance(table, FrameTable):
+    if not (isinstance(table, FrameTable) and isinstance(table.columns, list)):  # a pandas frame's are made on demand
         columns = [pl.Series(cells) for _, cells in columns_of(table)]
         table = FrameTable(columns, table.names if table.has_header else None)
     table.meaning(reading.options)
     for name, value in source.constants.items():
         if find_names([name], table.names) == [None]:
-            table.names.append(name)
-            table.columns.append(pl.repeat(value, table.height, eager=True))
+            table.append(name, pl.repeat(value, table.height, eager=True))
     return Piece(key, source.name, table)
