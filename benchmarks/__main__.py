@@ -9,11 +9,13 @@ import traceback
 from benchmarks import (
     accuracy,
     bootstrap,
+    chart,
     curves,
     everyday,
     fitting,
     footprint,
     growth,
+    interfaces,
     latency,
     page,
     production,
@@ -43,6 +45,7 @@ SUBJECTS: dict[str, Subject] = {
     "wide": wide.compare,
     "text": text.compare,
     "bootstrap": bootstrap.compare,
+    "interfaces": interfaces.compare,
     "growth": growth.compare,
     "training": training.compare,
     "production": production.compare,
@@ -65,7 +68,12 @@ def main() -> None:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
     gc.freeze()  # or each full collection in timed work would walk all the peers' modules
     run = Run(arguments.quick, arguments.seed)
-    if failed := [name for name in arguments.names or SUBJECTS if not _measure(name, run, write=arguments.write)]:
+    failed = [name for name in arguments.names or SUBJECTS if not _measure(name, run, write=arguments.write)]
+    print(machine := report.machine(run))
+    if arguments.write:
+        page.rewrite("machine", machine)
+        chart.draw()
+    if failed:
         sys.exit(f"Failed: {', '.join(failed)}.")
 
 
@@ -82,7 +90,7 @@ def _measure(name: str, run: Run, *, write: bool) -> bool:
     except Exception:
         traceback.print_exc()
     if results:
-        figures = report.markdown(results, run)
+        figures = report.markdown(results)
         print(f"\n## {name}\n\n{figures}\n", flush=True)
         if write and finished:
             page.rewrite(name, figures)

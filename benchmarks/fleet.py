@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,10 +31,19 @@ from logitd.arrays import Array
 ONNX, SCIKIT, MLSERVER, KSERVE = "FastAPI + ONNX Runtime", "FastAPI + scikit-learn", "MLServer", "KServe"
 TRITON = "Triton"
 EMPTY = f"{FLOOR}empty handler"
+CONSTANT = f"{FLOOR}logitd with a constant reply"
 EVERYONE = (OURS, ONNX, SCIKIT, MLSERVER, KSERVE, TRITON, EMPTY)
 COLUMNS, MIXED_NUMBERS, LEVEL_COUNTS = 30, 10, (2, 4, 8, 20, 50)
 BATCH = 1000
 _PEERS = Path(__file__).with_name("peers")
+_WITH_CONSTANT_REPLY = """
+from logitd.cli import main
+from logitd.server.app import App
+from logitd.server.http.messages import JSON, Reply
+
+App.answer_at_once = lambda *_: Reply(200, b"{}", [JSON])
+main()
+"""
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,8 @@ class Fleet:
         environment, ready = {"MODELS": str(self.folder), "OTEL_SDK_DISABLED": "true"}, "/readyz"
         if name == OURS:
             command = logitd_command(self.folder / "store")
+        elif name == CONSTANT:
+            command = [sys.executable, "-c", _WITH_CONSTANT_REPLY, "serve", "--store", str(self.folder / "store")]
         elif name == EMPTY:
             command = uvicorn_command("empty:app", "--lifespan", "off")
         elif name == MLSERVER:

@@ -16,14 +16,14 @@ _PACKAGES = ("logitd", "numpy", "scikit-learn", "glum", "statsmodels", "fastapi"
 _PACKAGES += ("lightgbm", "interpret-core", "optbinning", "scikit-learn-intelex", "dask-glm", "pyspark")
 
 
-def markdown(results: Sequence[Comparison | Figures], run: Run) -> str:
-    """Show all comparisons in one table, then the other figures, then what they were measured on."""
+def markdown(results: Sequence[Comparison | Figures]) -> str:
+    """Show all comparisons in one table, and then the other figures."""
     comparisons = [result for result in results if isinstance(result, Comparison)]
     parts = [_summary(comparisons)] if comparisons else []
     for result in results:
         if not isinstance(result, Comparison):
             parts += [f"**{result.title}**", _table(result.rows), f"Checked: {result.checked}"]
-    return "\n\n".join([*parts, f"{_machine()}; seed {run.seed}."])
+    return "\n\n".join(parts)
 
 
 def progress(result: Comparison | Figures) -> str:
@@ -99,10 +99,11 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
 
 
-def _machine() -> str:
+def machine(run: Run) -> str:
+    """Say what the figures were measured on."""
     cpu_info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", cpu_info.read_text()) if cpu_info.exists() else None
     versions = {name: version(name) for name in _PACKAGES} | MODEL_SERVERS
     packages = ", ".join(map(" ".join, versions.items()))
     processor = named[1] if named else platform.machine()
-    return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}; {packages}"
+    return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}; {packages}; seed {run.seed}."

@@ -9,6 +9,7 @@ import httpx
 
 from benchmarks.fleet import (
     BATCH,
+    CONSTANT,
     EMPTY,
     EVERYONE,
     KSERVE,
@@ -53,10 +54,16 @@ class _Track:
 
 def compare(run: Run) -> Iterator[Comparison]:
     """Serve the same models from each contender, and load them in turn."""
-    with prepared(run.seed) as fleet, fleet.serving() as servers:
+    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, CONSTANT)) as servers:
         track, numbers = _Track(run, fleet.folder, servers), fleet.numbers
         over_servers = Lead(10, "MLServer and KServe", (MLSERVER, KSERVE))
-        yield _comparison("1 row by position", track.of_json(numbers, 1, "position"), Lead(4.5), over_servers)
+        yield _comparison(
+            "1 row by position",
+            track.of_json(numbers, 1, "position", (*EVERYONE, CONSTANT)),
+            Lead(4.5),
+            Lead(4.5, "FastAPI", [ONNX]),
+            over_servers,
+        )
         yield _comparison("1 row by name", track.of_json(numbers, 1, "name"), Lead(3), over_servers)
         samples = track.of_json(fleet.categories, 1, "name", (OURS, ONNX, SCIKIT, EMPTY))
         yield _comparison(f"1 row of {MIXED_NUMBERS} numbers and {len(LEVEL_COUNTS)} categories", samples, Lead(4))

@@ -60,7 +60,7 @@ def save(
             f"inherit its recipe, train with like=logitd.load({name!r}).",
             stacklevel=2,
         )
-    return opened.signed(None, NoteOptions.parse({"note": note}).note).add(name, model, promote)["version"]
+    return opened.signed(NoteOptions.parse({"note": note}).note).add(name, model, promote)["version"]
 
 
 def load(name: str | None = None, store: Location = None, *, version: int | None = None) -> Model:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pymysql
 import pytest
 import sqlglot
 from numpy.testing import assert_allclose
@@ -173,3 +174,10 @@ def test_the_command_and_the_client_take_a_dialect(server, scorer):
 def test_curves_pairs_and_bins(check, endpoint, options):
     endpoint.train(borrowers(2000), target="bad", validation="none", **options)
     check(endpoint, borrowers(150).drop(columns="bad"))
+
+
+def test_mysql_refuses_the_default_dialect_whose_names_it_would_take_for_text(endpoint, mysql):
+    frame = loans()[["age", "income", "defaulted"]]
+    endpoint.train(frame, target="defaulted")
+    with pytest.raises(pymysql.ProgrammingError):
+        mysql.cursor().execute(f"SELECT {exported(endpoint, 'postgres').decode()} FROM (SELECT 1 age, 2 income) t")

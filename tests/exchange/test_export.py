@@ -131,3 +131,13 @@ def test_curves_pairs_and_bins(client, endpoint, shape):
         ok(copy.post("versions", ok(endpoint.get("export"))), 201)["effects"] == ok(endpoint.get("report"))["effects"]
     )
     assert copy.probabilities(frame) == endpoint.probabilities(frame)
+
+
+def test_the_codes_of_missing_are_gaps(endpoint):
+    frame = loans()
+    frame.loc[:39, "income"], frame.loc[30:69, "region"], frame.loc[70:72, "age"] = -999, "?", -999
+    endpoint.train(frame, target="defaulted", missing="-999,?", terms="smooth(income),age:region")
+    assert_engines_agree(endpoint, frame)
+    endpoint.train(frame, target="defaulted", nullable="income,region", promote=True)
+    for engine, (form, run) in ENGINES.items():
+        assert np.isnan(run(exported(endpoint, form), frame[68:75])).nonzero()[0].tolist() == [2, 3, 4], engine

@@ -45,14 +45,14 @@ class Place:
     def add(self, model: "Model", promote: bool | None, note: str | None, as_json: bool) -> None:
         """Store a version. One that is held back is shown all the same."""
         try:
-            report = self.store.signed(None, note).add(self.name, model, promote)
+            report = self.store.signed(note).add(self.name, model, promote)
         except HeldError as error:
             show(error.report, printing.report, as_json)
             raise
         show(report, printing.report, as_json)
 
     def change_release(self, wanted: kinds.ReleaseOptions, as_json: bool) -> None:
-        self.show_release(self.store.signed(None, wanted.note).change_release(self.name, wanted), as_json)
+        self.show_release(self.store.signed(wanted.note).change_release(self.name, wanted), as_json)
 
     def show_release(self, history: "History", as_json: bool) -> None:
         line = "Model {model}: version {version} is live, with the threshold {threshold:g} (release {release})"
@@ -294,7 +294,7 @@ def challenge(
 def rollback(model: ModelFlag = None, store: StoreFlag = None, as_json: JsonFlag = False, **options: Any) -> None:
     """Go back one release, threshold included."""
     place, asked = Place(store, model), kinds.RollbackOptions.parse(options)
-    place.show_release(place.store.signed(None, asked.note).roll_back(place.name, asked.expected_release), as_json)
+    place.show_release(place.store.signed(asked.note).roll_back(place.name, asked.expected_release), as_json)
 
 
 @app.command("import")

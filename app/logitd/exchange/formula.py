@@ -2,15 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 from logitd.features.factors import Factor
 from logitd.features.kinds import CategoryFeature, NumberFeature, UsedFeature
-from logitd.features.levels import LevelMatcher
+from logitd.features.levels import LevelMatcher, exact_slots
 from logitd.features.terms import Algebra
 from logitd.model.model import Model
+from logitd.tables.spelling import Gaps
 
 _BOOLEAN_SPELLINGS = ("true", "false", "True", "False", "1", "0", "1.0", "0.0")
 
@@ -37,6 +38,10 @@ class Language(ABC):
     @abstractmethod
     def if_null(self, name: str, then: str, otherwise: str) -> str:
         """Choose by whether a numeric column is null."""
+
+    @abstractmethod
+    def if_among(self, operand: str, codes: Sequence[float], then: str | None, otherwise: str) -> str:
+        """Choose by whether a value is one of some numbers. None is undefined."""
 
     @abstractmethod
     def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
@@ -87,11 +92,12 @@ class _Value:
 def probability(model: Model, language: Language) -> str:
     """Write the probability of the positive class."""
     schema, theta = model.schema, model.theta.tolist()
-    numbers = {feature.name: _number_columns(feature, language) for feature in schema.numbers}
+    gaps = Gaps(model.record.missing)
+    numbers = {feature.name: _number_columns(feature, gaps, language) for feature in schema.numbers}
     parts = [_Value(language, language.constant(theta[0]))]
     for name, columns in numbers.items():
         parts += [column * theta[at] for column, at in zip(columns, schema.own_positions[name], strict=True)]
-    spellings = {feature.name: _spellings(feature) for feature in schema.categories}
+    spellings = {feature.name: _spellings(feature, model.record.missing) for feature in schema.categories}
     for feature, part in zip(schema.categories, schema.layout.categories, strict=True):
         parts.append(_by_slot(feature, spellings[feature.name], theta[part], None, language))
 
@@ -106,7 +112,7 @@ def probability(model: Model, language: Language) -> str:
 
     @cache
     def factor(own: Factor) -> _Value:
-        return _factor(own, schema.used[own.feature], spellings.get(own.feature, {}), language)
+        return _factor(own, schema.used[own.feature], spellings.get(own.feature, {}), gaps, language)
 
     extra: list[_Value] = []
     for term in schema.terms:
@@ -121,11 +127,11 @@ def _ramp(value: _Value) -> _Value:
     return (value + value.apply("Abs")) * 0.5
 
 
-def _factor(factor: Factor, feature: UsedFeature, spellings: dict[str, int], language: Language) -> _Value:
+def _factor(factor: Factor, feature: UsedFeature, spellings: dict[str, int], gaps: Gaps, language: Language) -> _Value:
     low, high, origin, slope = factor.line
     if isinstance(feature, CategoryFeature):
         return _by_slot(feature, spellings, [own - origin for own in factor.by_slot(feature)], -origin, language)
-    value = _number_columns(feature, language, checked=False)[factor.kind == "gap"]
+    value = _number_columns(feature, gaps, language, checked=False)[factor.kind == "gap"]
     if factor.kind == "ramp":
         return (_Value(language, language.clip(value.text, low, high)) - origin) * slope
     if factor.kind == "bin":
@@ -133,24 +139,30 @@ def _factor(factor: Factor, feature: UsedFeature, spellings: dict[str, int], lan
     return value - origin if origin else value
 
 
-def _number_columns(feature: NumberFeature, language: Language, *, checked: bool = True) -> list[_Value]:
+def _number_columns(feature: NumberFeature, gaps: Gaps, language: Language, *, checked: bool = True) -> list[_Value]:
     name, constant = feature.name, language.constant
     value = language.number(name, checked=checked)
-    columns = [language.if_null(name, constant(feature.fill), value) if feature.nullable else value]
-    if feature.missing_effect:
-        columns.append(language.if_null(name, constant(1.0), constant(0.0)))
-    return [_Value(language, column) for column in columns]
+
+    def if_gap(then: str | None, otherwise: str) -> _Value:
+        otherwise = language.if_among(value, gaps.numbers, then, otherwise) if gaps.numbers else otherwise
+        return _Value(language, otherwise if then is None else language.if_null(name, then, otherwise))
+
+    filled = if_gap(constant(feature.fill) if feature.nullable else None, value)
+    return [filled, if_gap(constant(1.0), constant(0.0))] if feature.missing_effect else [filled]
 
 
-def _spellings(feature: CategoryFeature) -> dict[str, int]:
+def _spellings(feature: CategoryFeature, missing: Sequence[str]) -> dict[str, int]:
     """Give the slot of each level, also as a column of floats or booleans would spell it: 1 is 1.0 and true is 1."""
-    slots = {level: slot for slot, level in enumerate(feature.levels)} | dict.fromkeys(
-        feature.pooled, len(feature.levels)
-    )
-    others = [f"{level}.0" for level in slots if level.removeprefix("-").isdecimal()]
+    slots = exact_slots(feature)
+    others = _as_floats(slots)
     others += _BOOLEAN_SPELLINGS if {level.lower() for level in slots} <= set(_BOOLEAN_SPELLINGS) else ()
     nearest = LevelMatcher(feature).nearest
-    return slots | {text: slot for text in others if text not in slots and (slot := nearest(text)) >= 0}
+    gaps = dict.fromkeys([*missing, *_as_floats(missing)] if feature.nullable else (), feature.null_slot)
+    return slots | {text: slot for text in others if text not in slots and (slot := nearest(text)) >= 0} | gaps
+
+
+def _as_floats(levels: Iterable[str]) -> list[str]:
+    return [f"{level}.0" for level in levels if level.removeprefix("-").isdecimal()]
 
 
 def _by_slot(

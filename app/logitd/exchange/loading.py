@@ -63,7 +63,7 @@ def load(file: IO[bytes]) -> Saved:
     restore_lost_names()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InconsistentVersionWarning)
-        with blaming(what, _version_in(content)):
+        with blaming(what, content):
             estimator = _load_skops(content) if is_skops else joblib.load(io.BytesIO(content))
     messages = [warning.message for warning in caught]
     others = [own.original_sklearn_version for own in messages if isinstance(own, InconsistentVersionWarning)]
@@ -90,15 +90,19 @@ def _load_skops(content: bytes) -> Any:
 
 
 @contextmanager
-def blaming(what: str, version: str | None) -> Iterator[None]:
-    """Explain whatever other people's code raises, above all when another version of scikit-learn saved it."""
+def blaming(what: str, version: str | bytes) -> Iterator[None]:
+    """Explain whatever other people's code raises, above all when another version of scikit-learn saved it.
+
+    `version` is that one, or else the file in which to look for it.
+    """
     try:
         yield
     except LogitdError:
         raise
     except Exception as error:
         cause = f"{what}: {type(error).__name__}: {error}"[:400].rstrip(".")
-        raise InvalidInputError(f"{cause}.{_way_on(version)}", "invalid_model") from error
+        saved_by = _version_in(version) if isinstance(version, bytes) else version
+        raise InvalidInputError(f"{cause}.{_way_on(saved_by)}", "invalid_model") from error
 
 
 def _way_on(version: str | None) -> str:

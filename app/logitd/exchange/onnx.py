@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
@@ -65,6 +66,12 @@ class _Graph(Language):
 
     def if_null(self, name: str, then: str, otherwise: str) -> str:
         return self._node("Where", self._node("IsNaN", self.inputs[name]), then, otherwise)
+
+    def if_among(self, operand: str, codes: Sequence[float], then: str | None, otherwise: str) -> str:
+        for code in dict.fromkeys(codes):
+            is_code = self._node("Equal", operand, self.constant(code))
+            otherwise = self._node("Where", is_code, then or self.constant(math.nan), otherwise)
+        return otherwise
 
     def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
         # A tensor of strings has no null, so the empty string stands for it.

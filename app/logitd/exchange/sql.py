@@ -5,6 +5,7 @@ with thousands of terms is slow to write, and too deep for Python's stack.
 """
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 import sqlglot
@@ -100,6 +101,10 @@ class _Sql(Language):
     def if_null(self, name: str, then: str, otherwise: str) -> str:
         return self._write("CASE WHEN _0 IS NULL THEN _1 ELSE _2 END", self._column(name), then, otherwise)
 
+    def if_among(self, operand: str, codes: Sequence[float], then: str | None, otherwise: str) -> str:
+        listed = ", ".join(map(self.constant, dict.fromkeys(codes)))
+        return f"CASE WHEN {operand} IN ({listed}) THEN {then or 'NULL'} ELSE {otherwise} END"
+
     def lookup(self, name: str, levels: dict[str, float], null: float | None, other: float | None) -> str:
         rest = "NULL" if other is None else self.constant(other)
         cases = " ".join(f"WHEN {self._level(_spellable(text))} THEN {self.constant(x)}" for text, x in levels.items())
@@ -139,6 +144,10 @@ class _Unclamped(_Sql):
 
 
 class _Postgres(_Unclamped):
+    def inverse_logit(self, score: str) -> str:
+        # MySQL would take the quoted names for strings and give a wrong answer, but it refuses this cast.
+        return f"CASE WHEN CAST(0 AS TEXT) = '0' THEN {super().inverse_logit(score)} END"
+
     def _double(self, column: str) -> str:
         # SQLite casts any text to 0, and takes the quoted name of an absent column for text.
         return self._write(f"CASE WHEN _0 = {_DOUBLE} THEN _1 END", column, super()._double(column))

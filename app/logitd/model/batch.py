@@ -227,8 +227,6 @@ class Batch:
 
     def labels(self, probabilities: Array) -> NDArray[Any]:
         """Label scored rows. One that could not be scored gets None."""
-        if len(probabilities) == 1 and not self.errors:  # a comparison of arrays would take several times as long
-            return (self.model.labels[1:] if probabilities.item() > self.threshold else self.model.labels[:1]).copy()
         labels = self.model.labels.take(probabilities > self.threshold)
         if self.errors:
             labels = labels.astype(object)

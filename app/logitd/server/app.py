@@ -19,7 +19,7 @@ from logitd.server.process import logs
 from logitd.server.process.shared import Shared
 from logitd.server.refusals import kserve_reply, mlflow_reply, problem, problem_of, problem_reply
 from logitd.server.routes import metadata, monitoring, openapi, probes, releases, uploads
-from logitd.server.routes.pages import add_pages
+from logitd.server.routes.pages import PAGES, add_pages
 from logitd.server.routes.routing import response_of, router
 from logitd.server.scoring import PROTOCOLS, Match, ScoringRoutes
 from logitd.server.service import Service
@@ -97,7 +97,7 @@ class App(FastAPI):
 
     async def _no_such_route(self, request: Request, _: Exception) -> Response:
         path = request.scope["path"]
-        if path.endswith("/") and request.method in _methods_at(path[:-1], self.routers):
+        if path.endswith("/") and (path[:-1] in PAGES or request.method in _methods_at(path[:-1], self.routers)):
             query = request.scope["query_string"].decode("latin-1")
             return RedirectResponse(f"../{quote(path.split('/')[-2], safe='')}" + f"?{query}" * bool(query))
         allowed = _methods_at(path, self.routers) | ({"POST"} if self.scoring.match(path) else set())

@@ -87,7 +87,7 @@ class Service:
 
     def store_for(self, call: Call, note: str | None) -> Store:
         """Return the store, for changes that are logged as the caller's."""
-        return self.store.signed(call.caller.name, note)
+        return self.store.signed(note, by=call.caller.name)
 
     async def served(self, call: Call, version: int | None) -> Served:
         """Return the version that a call is about."""
@@ -108,7 +108,7 @@ class Service:
             _log.info(
                 "request",
                 extra={
-                    "request": call.log_fields(),
+                    "log_fields": call.log_fields(),
                     "by": (call.caller.name or None) if is_write or reply.status == 403 else None,
                     "model": model or None,
                     **facts,

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict, deque
 from contextlib import suppress
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from logitd.server.process import logs
 from logitd.server.process.metrics import Metrics
 from logitd.server.process.shared import Shared
 from logitd.settings import Settings
+
+if TYPE_CHECKING:  # it imports Arrow, which a server without a journal does without
+    from logitd.monitoring.journal import Journal
 
 _TICK_SECONDS, _WRITE_SECONDS = 0.5, 0.4
 _SLOTS, _FEWEST_COUNTED = 6, 1000
@@ -104,11 +107,11 @@ class Watch:
         self._metrics, self._most_bytes, self.window = metrics, int(settings.journal_buffer), settings.traffic_window
         self._everyone, self._own = shared.traffic, shared.traffic[shared.worker]
         self._own.take_over()
-        self._journal: Any = None
+        self._journal: Journal | None = None
         if settings.journal is not None:
-            from logitd.monitoring.journal import Journal
+            from logitd.monitoring import journal
 
-            self._journal = Journal(settings)
+            self._journal = journal.Journal(settings)
         self._to_count, self._to_keep = _Buffer(list), _Buffer(list)
         self._rows, self._buffered = defaultdict[Watched, int](int), 0
         self._unwritten, self._unwritten_bytes = deque[_Unwritten](), 0
@@ -145,7 +148,7 @@ class Watch:
         """Take what a child made of a heavy request. Its table is a Parquet file."""
         self._rows[watched] += rows
         self._note(watched, found)
-        if found.table:
+        if found.table and self._journal is not None:
             from logitd.monitoring.journal import day_of, from_parquet
 
             day, size = day_of(started), len(found.table)
@@ -263,6 +266,7 @@ class Watch:
                 self._metrics.add("journal_rows", parts[0].model, amount=sum(own.rows for own in parts))
 
     def _put(self, parts: list[_Unwritten]) -> None:
+        assert self._journal is not None
         first = parts[0]
         if first.file:
             self._journal.write(first.file, first.content)

@@ -143,7 +143,7 @@ class Store:
         self._by: str | None = None
         self._note: str | None = None
 
-    def signed(self, by: str | None, note: str | None) -> "Store":
+    def signed(self, note: str | None, *, by: str | None = None) -> "Store":
         """Return the same store, whose changes say who made them, by default this process's user, and why."""
         store = copy(self)
         store._by, store._note = by, note and note.encode(errors="replace").decode()

@@ -38,7 +38,7 @@ class _Worker:
     def serve(self) -> None:
         while True:
             order, files = receive(self._connection)
-            logs.context.set(order["logged"])
+            logs.context.set(order["log_fields"])
             with ExitStack() as open_files:
                 try:
                     if not isinstance(body := files.pop("body"), bytes):

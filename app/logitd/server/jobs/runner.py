@@ -127,7 +127,7 @@ class Runner:
     async def run(self, order: Order) -> tuple[Any, dict[str, Any]]:
         """Run a task, while no other runs. Cancelling this ends the child."""
         process, connection, _ = self.started()
-        order = order._replace(facts=order.facts | {"logged": logs.context.get({})})
+        order = order._replace(facts=order.facts | {"log_fields": logs.context.get({})})
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, _converse, connection, order)
         except asyncio.CancelledError:

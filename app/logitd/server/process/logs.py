@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import orjson
 
 _FIELDS = ("by", "method", "route", "status", "seconds", "model", "version", "job", "code")
-context: ContextVar[Mapping[str, str]] = ContextVar("logged")
+context: ContextVar[Mapping[str, str]] = ContextVar("log_fields")
 """The ids of the request that is being worked on. Its tasks and threads inherit them."""
 
 
@@ -20,7 +20,7 @@ class _JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "message": record.getMessage().encode(errors="replace").decode(),
-            **(getattr(record, "request", None) or context.get({})),
+            **(getattr(record, "log_fields", None) or context.get({})),
             **{name: value for name in _FIELDS if (value := getattr(record, name, None)) is not None},
         }
         if record.exc_info and (error := record.exc_info[1]):
@@ -43,6 +43,6 @@ def configure() -> None:
     logging.captureWarnings(capture=True)
 
 
-def log_crash(request: Mapping[str, str] | None = None) -> None:
+def log_crash(log_fields: Mapping[str, str] | None = None) -> None:
     """Log the exception that is being handled."""
-    logging.getLogger("logitd").exception("Unexpected error", extra={"request": request})
+    logging.getLogger("logitd").exception("Unexpected error", extra={"log_fields": log_fields})

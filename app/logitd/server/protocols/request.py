@@ -22,6 +22,7 @@ from logitd.server.http.messages import Call, Headers, Reply, bytes_of, json_rep
 from logitd.server.http.negotiation import warnings_header
 from logitd.server.process.metrics import Metrics
 from logitd.server.protocols.layouts import without_b64
+from logitd.server.watch import HeavyRequest, Watch
 from logitd.settings import Settings
 from logitd.tables.formats.json_text import parse_json
 from logitd.tables.read import Reading
@@ -65,8 +66,8 @@ class ScoringRequest:
     metrics: Metrics
     in_server: bool
     """Whether this runs on the server's event loop, where only light work may be done."""
-    watch: Any
-    """What takes the rows that were scored: the `Watch` in the server, and a `HeavyRequest` in a child."""
+    watch: Watch | HeavyRequest
+    """What takes the rows that were scored, in the server or in a child."""
     explains: bool = False
     _held: Observation | None = None
 
@@ -133,7 +134,7 @@ class ScoringRequest:
     def score_alone(self, source: Records, options: ScoreOptions) -> float | None:
         """Do the same in a fraction of the time, if there is one ordinary row and no challenger may answer it."""
         live, rows, body = self.served, source.rows, self.body
-        if len(rows) != 1 or live.share or self.explains or not self.in_server:
+        if len(rows) != 1 or live.share or self.explains or not isinstance(self.watch, Watch):
             return None
         if not isinstance(body, bytes) or len(body) > _LIGHT_TEXT_BYTES:
             return None

@@ -11,6 +11,7 @@ from starlette.types import Scope
 from logitd import console
 from logitd.server.routes.routing import json_response
 
+PAGES = ("/ui", "/docs")
 _SELF = "'self'"
 _PAGE_HEADERS = {
     "Content-Security-Policy": f"{console.policy(_SELF, _SELF)}; connect-src {_SELF}; frame-ancestors 'none'",
@@ -32,11 +33,9 @@ def add_pages(app: FastAPI) -> None:
     """Add `/`, `/ui` and `/docs`."""
     app.add_route("/", _root)
     app.add_route("/ui", _console)
-    app.add_route("/ui/", _without_slash)
     app.add_route("/ui/plotly.min.js", _plotly)
     app.mount("/ui/assets", _Assets(directory=console.STATIC))
     app.add_route("/docs", _swagger)
-    app.add_route("/docs/", _without_slash)
     app.mount("/docs/assets", StaticFiles(directory=str(files("fastapi_offline") / "static")))
 
 
@@ -45,11 +44,6 @@ async def _root(request: Request) -> Response:
     if "text/html" in request.headers.get("accept", ""):
         return RedirectResponse("ui")
     return json_response({"status": "alive"})
-
-
-async def _without_slash(request: Request) -> Response:
-    """Starlette's own redirect is absolute, so it would lose a proxy's scheme and prefix."""
-    return RedirectResponse(f"../{request.url.path.split('/')[-2]}")
 
 
 async def _console(_: Request) -> Response:
