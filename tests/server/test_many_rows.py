@@ -69,6 +69,9 @@ def test_options_beside_many_rows_count_and_broken_json_is_refused(served):
     for at in (*random.choice(marks, 25), *marks[-3:]):
         problem(post(endpoint, text[:at] + text[at + 1 :]))
     problem(post(endpoint, text.replace("}, {", "], [", 1)))
+    name, cell = list(rows[-1].items())[-1]
+    pair = json.dumps({name: cell}, ensure_ascii=False)[1:-1]
+    problem(post(endpoint, text.removesuffix(pair + "}]}") + f'{json.dumps(cell)}"{name}": }}]}}'))
 
 
 def test_batches_are_not_kept_once_they_are_answered(tmp_path):

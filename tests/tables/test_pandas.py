@@ -42,3 +42,9 @@ def test_a_column_trains_alike_however_pandas_holds_it(name):
         assert [own["type"] for own in found["features"]] == [own["type"] for own in expected["features"]]
         assert by_term(found) == approx(by_term(expected), rel=1e-9)
         assert found["data"] == expected["data"]
+
+
+def test_text_that_is_no_unicode_is_refused():
+    frame = pd.DataFrame({"c": pd.Series(["a\udce9", "b"] * 50, dtype=object), "y": [0, 0, 1, 1] * 25})
+    with pytest.raises(logitd.LogitdError, match="not valid Unicode"):
+        logitd.train(frame)

@@ -157,7 +157,8 @@ def _spellings(feature: CategoryFeature, missing: Sequence[str]) -> dict[str, in
     others = _as_floats(slots)
     others += _BOOLEAN_SPELLINGS if {level.lower() for level in slots} <= set(_BOOLEAN_SPELLINGS) else ()
     nearest = LevelMatcher(feature).nearest
-    gaps = dict.fromkeys([*missing, *_as_floats(missing)] if feature.nullable else (), feature.null_slot)
+    words = (spell(word) for word in missing for spell in (str, str.lower, str.upper, str.capitalize, str.title))
+    gaps = dict.fromkeys([*words, *_as_floats(missing)] if feature.nullable else (), feature.null_slot)
     return slots | {text: slot for text in others if text not in slots and (slot := nearest(text)) >= 0} | gaps
 
 

@@ -63,7 +63,7 @@ def load(file: IO[bytes]) -> Saved:
     restore_lost_names()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InconsistentVersionWarning)
-        with blaming(what, content):
+        with blaming(what, content=content):
             estimator = _load_skops(content) if is_skops else joblib.load(io.BytesIO(content))
     messages = [warning.message for warning in caught]
     others = [own.original_sklearn_version for own in messages if isinstance(own, InconsistentVersionWarning)]
@@ -90,10 +90,10 @@ def _load_skops(content: bytes) -> Any:
 
 
 @contextmanager
-def blaming(what: str, version: str | bytes) -> Iterator[None]:
+def blaming(what: str, version: str | None = None, *, content: bytes = b"") -> Iterator[None]:
     """Explain whatever other people's code raises, above all when another version of scikit-learn saved it.
 
-    `version` is that one, or else the file in which to look for it.
+    If that `version` is not known yet, it is looked for in the file's `content`.
     """
     try:
         yield
@@ -101,8 +101,7 @@ def blaming(what: str, version: str | bytes) -> Iterator[None]:
         raise
     except Exception as error:
         cause = f"{what}: {type(error).__name__}: {error}"[:400].rstrip(".")
-        saved_by = _version_in(version) if isinstance(version, bytes) else version
-        raise InvalidInputError(f"{cause}.{_way_on(saved_by)}", "invalid_model") from error
+        raise InvalidInputError(f"{cause}.{_way_on(version or _version_in(content))}", "invalid_model") from error
 
 
 def _way_on(version: str | None) -> str:

@@ -30,6 +30,8 @@ from logitd.tables.records import Records, is_one_row
 from logitd.tables.rows import Rows, Signature
 
 _GRID = 25
+# These change neither how an ordinary row is read nor its score.
+_OPTIONS_OF_A_LONE_ROW = {"threshold", "strict", "on_error", "version", "key"}
 
 
 class Details(NamedTuple):
@@ -191,8 +193,9 @@ class Model:
 
     def score_row(self, row: Any, options: ScoreOptions, header: Signature | None = None) -> ScoredRow | None:
         """Score one row without a `Batch`; or return None, unless the row and the options are ordinary."""
-        scorer = self._row_scorer
-        return None if scorer is None or options.keep or options.missing else scorer.score(row, header or self.inputs)
+        if self._row_scorer is None or not options.model_fields_set <= _OPTIONS_OF_A_LONE_ROW:
+            return None
+        return self._row_scorer.score(row, header or self.inputs)
 
     @cached_property
     def _row_scorer(self) -> RowScorer | None:

@@ -18,7 +18,7 @@ from logitd.tables.spelling import level_text
 
 DEPTH_OF_ROWS = 3
 _START = re.compile(rb'\s*\{\s*"instances"\s*:\s*(\[)\s*(\{[^{}]*\})')
-_NAME_OF_A_NUMBER = re.compile(rb'"[^"\\]*":(?= *[-\d])')
+_NAME_OF_A_NUMBER = re.compile(rb'"[^"\\]*": *(?=[-\d])')
 _LEAST_ROWS_OF_A_MATRIX = 100
 _CELLS = int | float | str | bool | None
 
@@ -42,10 +42,14 @@ def _of_numbers(body: bytes, start: int, keys: list[bytes], signature: Signature
     if body[end:].strip(b" \t\r\n") != b"}":
         raise ValueError("more follows the rows")
     text = bytearray(memoryview(body)[start:end])
-    colons = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(":")).reshape(-1, len(keys))
-    for key, ends in zip(keys, colons.T.copy(), strict=True):
+    codes = np.frombuffer(text, np.uint8)
+    colons = np.flatnonzero(codes == ord(":")).reshape(-1, len(keys))
+    firsts = colons - np.array([key.rindex(b":") for key in keys], np.intp)
+    if codes.take(firsts + np.fromiter(map(len, keys), np.intp)).tobytes().translate(None, b"-0123456789"):
+        raise ValueError("a key has no number after it")
+    for key, starts in zip(keys, firsts.T.copy(), strict=True):
         spans = np.ndarray(len(text) - len(key) + 1, f"V{len(key)}", text, strides=(1,))
-        if spans[starts := ends - (len(key) - 1)].tobytes() != key * len(starts):
+        if spans[starts].tobytes() != key * len(starts):
             raise ValueError("the rows differ in their keys")
         spans[starts] = b" " * len(key)
     if text.find(b"[", 1) > 0:
@@ -53,7 +57,7 @@ def _of_numbers(body: bytes, start: int, keys: list[bytes], signature: Signature
     matrix = parse_matrix(text.replace(b"{", b"[").replace(b"}", b"]"), count_openers(text))
     if matrix.shape != colons.shape:
         raise ValueError("a value has no key")
-    places = {key[1:-2].decode(): place for place, key in enumerate(keys)}
+    places = {key[1 : key.rindex(b'"')].decode(): place for place, key in enumerate(keys)}
     return Rows(matrix.take([places[name] for name in signature.numbers], axis=1), ())
 
 

@@ -269,7 +269,11 @@ def series_of(cells: Any) -> "pl.Series":
     cells = cells if isinstance(cells, list) else list(cells)
     types = set(map(type, cells)) - {type(None)}
     if types == {str}:
-        return pl.Series(cells, dtype=pl.String)
+        try:
+            return pl.Series(cells, dtype=pl.String)
+        except UnicodeEncodeError as error:
+            message = f"The text {error.object[:60]!a} is not valid Unicode; read its file with the right encoding."
+            raise InvalidInputError(message, "invalid_encoding") from None
     if types == {bool}:
         return pl.Series(cells, dtype=pl.Boolean)
     if types and all(hasattr(kind, "isoformat") for kind in types):

@@ -35,9 +35,10 @@ def _plain(column: Any) -> _Plain | None:
         return _Plain(_PLAIN_DTYPES[dtype], column.to_numpy()) if dtype in _PLAIN_DTYPES else None
     try:
         levels, codes = _factorised(column)
-    except TypeError:
+        is_text = {*map(type, levels)} == {str} and "".join(levels).encode()
+    except (TypeError, UnicodeError):
         return None
-    if {*map(type, levels)} != {str}:
+    if not is_text:
         return None
     codes = np.where(codes < 0, len(levels), codes) if codes.min(initial=0) < 0 else codes
     return _Plain(

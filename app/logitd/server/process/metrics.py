@@ -14,8 +14,13 @@ SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1
 SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _COUNTED_CELLS = {"outside": "out_of_range", "unseen_level": "unseen"}
 _SCORE_EDGES = np.array(SCORES)
-# After the histogram of scores comes the number above the threshold.
+# After the buckets of scores come their sum, and the number above the threshold.
 _SUM, _POSITIVES = len(SCORES) + 1, len(SCORES) + 2
+
+
+def scores_key(model: str, version: int) -> Key:
+    """Say where a version's scores are counted."""
+    return "scores", model, str(version)
 
 
 class Metrics:
@@ -56,10 +61,11 @@ class Metrics:
                 self._values[place] += number
 
     def scored(self, key: Key, batch: Batch, probabilities: Array) -> None:
-        """Count scored rows. Their key is "scores", the model and the version."""
+        """Count scored rows under their `scores_key`."""
+        _, model, _ = key
         for (code, feature), cells in batch.findings.cells.items():
             if code in _COUNTED_CELLS:
-                self.add(_COUNTED_CELLS[code], key[1], feature, amount=cells)
+                self.add(_COUNTED_CELLS[code], model, feature, amount=cells)
         # Sorted, the scores need a search for each edge rather than for each score.
         ordered = np.sort(probabilities[~np.isnan(probabilities)] if batch.errors else probabilities)
         values, start = self._values, self._own.place(key, _POSITIVES + 1)

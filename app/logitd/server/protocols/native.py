@@ -19,7 +19,8 @@ from logitd.tables.table import Table
 Action = Literal["predict_proba", "classify", "explain"]
 _CELLS_AT_A_TIME = 100_000
 _MANY_ROWS_BYTES = 2**13
-_AS_WRITTEN = frozenset({"keep", "key", "missing", "on_error"})
+# Other options may need the cells as they were written.
+_OPTIONS_OF_A_BLOCK = {"threshold", "strict", "version"}
 
 
 def respond(action: Action, request: ScoringRequest) -> Reply:
@@ -52,9 +53,9 @@ def _leave_heavy_reply(action: Action, request: ScoringRequest, media: str, *, i
 
 
 def _read_at_once(request: ScoringRequest, query: dict[str, Any]) -> Table | Decoded | None:
-    """Read Arrow's floats, or many rows by name, straight into a block, unless cells are needed as written."""
+    """Read Arrow's floats, or many rows by name, straight into a block of numbers."""
     body = request.body
-    if not isinstance(body, bytes) or (query and not _AS_WRITTEN.isdisjoint(query)):
+    if not isinstance(body, bytes) or (query and not query.keys() <= _OPTIONS_OF_A_BLOCK):
         return None
     if body.startswith(ARROW):
         from logitd.tables.formats.arrow import plain_floats

@@ -20,7 +20,7 @@ from logitd.monitoring.observations import Observation, Rules, Watched, key_of, 
 from logitd.options import ProtocolOptions, ScoreOptions
 from logitd.server.http.messages import Call, Headers, Reply, bytes_of, json_reply, version_header
 from logitd.server.http.negotiation import warnings_header
-from logitd.server.process.metrics import Metrics
+from logitd.server.process.metrics import Metrics, scores_key
 from logitd.server.protocols.layouts import without_b64
 from logitd.server.watch import HeavyRequest, Watch
 from logitd.settings import Settings
@@ -47,7 +47,7 @@ class Served(Watched):
         """`is_in_use` is true for the live version and the challenger, and false for one that is only looked at."""
         super().__init__(name, version, model)
         self.version_text, self.usual_rules = str(version), Rules(self, None, None, is_in_use)
-        self.scores_key = "scores", name, str(version)
+        self.scores_key = scores_key(name, version)
         self.header, self.key = version_header(version), secrets.token_hex(8)
         self.most_light_rows = min(_LIGHT_CELLS // (model.schema.width + len(model.schema.categories) + 1), _LIGHT_ROWS)
         self.cuts_text = bool(model.schema.signature.bags or model.schema.dates)
@@ -132,7 +132,7 @@ class ScoringRequest:
         return scores
 
     def score_alone(self, source: Records, options: ScoreOptions) -> float | None:
-        """Do the same in a fraction of the time, if there is one ordinary row and no challenger may answer it."""
+        """Score and count a request's only row. Give None unless it is ordinary and sure to be the live version's."""
         live, rows, body = self.served, source.rows, self.body
         if len(rows) != 1 or live.share or self.explains or not isinstance(self.watch, Watch):
             return None
