@@ -231,10 +231,13 @@ class ReadOptions(Options):
     """What a LIBSVM file calls its first column: 0 or 1."""
 
 
+VersionNumber = Annotated[int, BeforeValidator(_no_switch), Field(ge=1, lt=2**63)]
+
+
 class VersionOptions(Options):
     """Which version of a model."""
 
-    version: Annotated[int, BeforeValidator(_no_switch), Field(ge=1, lt=2**63)] | None = None
+    version: VersionNumber | None = None
     """The version, if not the live one."""
 
 
@@ -311,7 +314,7 @@ class RollbackOptions(NoteOptions):
 class ChallengerOptions(Options):
     """A version to try beside the live one."""
 
-    version: Annotated[int, BeforeValidator(_no_switch), Field(ge=1, lt=2**63)]
+    version: VersionNumber
     """The version."""
     share: Probability = 0.0
     """The share of one-row requests that it answers; 0 makes it a shadow."""
@@ -561,7 +564,7 @@ def _is_list(annotation: Any) -> bool:
     return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
 
 
-LISTS = {
+LIST_OPTIONS = {
     name for kind in (TrainOptions, ScoreOptions) for name, own in kind.model_fields.items() if _is_list(own.annotation)
 }
 """The options that may be given in several pieces."""

@@ -91,12 +91,19 @@ def test_a_reader_that_stops_early_gets_no_complaint(store, tmp_path):
         assert process.wait(PATIENCE) != 0
 
 
-@pytest.mark.parametrize("output", ["out.xlsx", "absent/out.csv"])
+@pytest.mark.parametrize("output", ["out.xlsx", "out.csv.zst", "absent/out.csv"])
 def test_an_output_that_cannot_be_written_is_one_line(output, store, tmp_path):
     (tmp_path / "in.csv").write_bytes(as_csv(CLEAN))
     result = run_logitd("predict", "in.csv", "-o", output, "--store", store, cwd=tmp_path)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "Cannot write" in result.stderr
+
+
+def test_a_private_output_stays_private(store, tmp_path):
+    (tmp_path / "in.csv").write_bytes(as_csv(CLEAN))
+    (output := tmp_path / "out.csv").touch(0o600)
+    assert run_logitd("predict", "in.csv", "-o", output, "--store", store, cwd=tmp_path).returncode == 0
+    assert (output.stat().st_mode & 0o777, b"probability" in output.read_bytes()) == (0o600, True)
 
 
 WRITERS = {

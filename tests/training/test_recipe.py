@@ -102,3 +102,21 @@ def test_weights_that_cannot_be_recovered_hold_the_version(tmp_path):
     store = shutil.copytree(OLD_STORE, tmp_path / "store")
     done = run_logitd("train", LOANS, "--model", "weighted", "--store", store)
     assert (done.returncode, "add 'age'" in done.stderr, "weights" in done.stderr) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"terms": "log(income):age", "l2": 5}, {"terms": "bin(age,30,50)"}, {"terms": "auto"}]
+)
+def test_the_recipe_outlasts_an_upload_of_coefficients(endpoint, options):
+    first = endpoint.train(loans(), target="defaulted", **options)
+    exported = ok(endpoint.get("export"))
+    theta = {own["term"]: own["estimate"] for own in exported["coefficients"]}
+    ok(endpoint.post("versions", {"intercept": exported["intercept"], "coefficients": theta}), 201)
+    assert by_term(endpoint.train(loans())) == approx(by_term(first))
+
+
+def test_the_live_version_is_measured_on_a_table_whose_outcomes_were_shuffled(endpoint):
+    endpoint.train(frame := loans(), target="defaulted")
+    shuffled = frame.assign(defaulted=np.random.default_rng(0).permutation(frame.defaulted))
+    measured = ok(endpoint.post("evaluate", shuffled))["auc"]
+    assert endpoint.train(shuffled, promote=False)["comparison"]["auc"]["live"] == approx(measured)

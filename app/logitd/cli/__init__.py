@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from logitd.cli.journal import app
+from logitd.cli import journal  # noqa: F401 - which adds its commands
+from logitd.cli.commands import app
 from logitd.errors import LogitdError
 
 

@@ -231,7 +231,7 @@ def models(store: StoreFlag = None, as_json: JsonFlag = False) -> None:
     """List the models in the store."""
     opened = Place(store).store
     rows: list[dict[str, Any]] = []
-    for name, length in sorted(opened.log_lengths().items()):
+    for name, length in sorted(opened.log.lengths().items()):
         try:
             history = opened.history(name, length)
             if history.live:

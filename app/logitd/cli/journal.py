@@ -12,7 +12,6 @@ from logitd.cli.flags import JsonFlag, ModelFlag, StoreFlag, TableArgument, give
 from logitd.cli.output import show
 from logitd.errors import InvalidOptionError, counted
 
-__all__ = ["app"]
 _Key = Annotated[str, typer.Argument(help="The key that the rows were scored with.")]
 _OneOrAll = Annotated[str | None, typer.Option("--model", "-m", help="The model's name; by default all models.")]
 

@@ -1,6 +1,7 @@
 """Where a command writes: files that are replaced whole, and a progress bar on a terminal."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ def replacing(output: str) -> Iterator[IO[bytes]]:
     staged = target if direct else target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
         with staged.open("wb") as file:
+            if not direct and target.exists():
+                shutil.copymode(target, staged)  # the rows may be private
             yield file
         if not direct:
             staged.replace(target)

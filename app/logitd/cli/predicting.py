@@ -17,6 +17,7 @@ from logitd.tables.spelling import require_names
 from logitd.tables.write import columns_of, frame_of, without_bytes, write_csv
 
 _PIECE_BYTES = 2**23
+_OTHER_FORMATS = ".xlsx .xls .xlsb .ods .npy .json .pq .dta .sav .gz .bz2 .xz .zst .zip".split()  # noqa: SIM905
 
 
 def scored_frames(batch: Batch, file: IO[bytes]) -> Iterator[pl.DataFrame]:
@@ -37,7 +38,7 @@ def scored_frames(batch: Batch, file: IO[bytes]) -> Iterator[pl.DataFrame]:
 def write_frames(frames: Iterator[pl.DataFrame], output: str) -> None:
     """Write in the format that the file's extension names; `-` is CSV on standard output."""
     suffix = Path(output).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".npy", ".json", ".gz"):
+    if suffix in _OTHER_FORMATS:
         raise InvalidInputError(f"Cannot write {suffix}; end the name in .csv, .tsv, .jsonl, .parquet or .arrow.")
     with replacing(output) as file:
         if suffix in (".parquet", ".arrow", ".feather"):

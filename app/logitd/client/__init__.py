@@ -9,7 +9,7 @@ from typing import Any, Self
 import httpx
 
 from logitd.client.methods import Calls
-from logitd.client.transport import Request, connection_options, outcome, pause
+from logitd.client.transport import Request, connection_options, pause, result_of
 
 __all__ = ["AsyncClient", "Client"]
 
@@ -33,7 +33,7 @@ class Client(Calls[Any]):
             if attempt >= self._retries or (seconds := pause(request, answer, attempt)) is None:
                 break
             time.sleep(seconds)
-        result = outcome(request, answer)
+        result = result_of(request, answer)
         return self._run(result) if isinstance(result, Request) else result
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class AsyncClient(Calls[Awaitable[Any]]):
             if attempt >= self._retries or (seconds := pause(request, answer, attempt)) is None:
                 break
             await asyncio.sleep(seconds)
-        result = outcome(request, answer)
+        result = result_of(request, answer)
         return await self._run(result) if isinstance(result, Request) else result
 
     async def aclose(self) -> None:

@@ -145,16 +145,17 @@ class Calls(ABC, Generic[Result]):
     ) -> Result:
         """Make a version live, or change the live threshold."""
         body = json_body({"version": version, "threshold": threshold, "note": note})
-        query = {"expected_release": expected_release}
-        # Sent again after a lost answer, it would be refused for its own change.
-        return self._run(
-            Request("PUT", self._path(model, "/release"), query, body, repeatable=expected_release is None)
-        )
+        return self._release(model, {"expected_release": expected_release}, body)
+
+    def _release(self, model: str | None, query: dict[str, Any], body: Any) -> Result:
+        # Sent again after a lost answer, one that expects a release would be refused for its own change.
+        repeatable = query.get("expected_release") is None
+        return self._run(Request("PUT", self._path(model, "/release"), query, body, repeatable=repeatable))
 
     def challenge(self, version: int | None, share: float = 0.0, *, model: str | None = None, **options: Any) -> Result:
         """Try a version beside the live one, on a share of the one-row requests; None ends that."""
         body = json_body({"challenger": None if version is None else {"version": version, "share": share}})
-        return self._run(Request("PUT", self._path(model, "/release"), options, body))
+        return self._release(model, options, body)
 
     def traffic(self, version: int | None = None, *, model: str | None = None) -> Result:
         """Return the nulls, unseen levels and drift of recent requests."""

@@ -124,7 +124,7 @@ def pause(request: Request, answer: httpx.Response | httpx.TransportError, attem
     return min(seconds, _LONGEST_PAUSE) * random.uniform(1, 1.5)
 
 
-def outcome(request: Request, answer: httpx.Response | httpx.TransportError) -> Any:
+def result_of(request: Request, answer: httpx.Response | httpx.TransportError) -> Any:
     """Return a call's result, or raise the server's error."""
     if isinstance(answer, httpx.TransportError):
         is_safe = request.repeatable or isinstance(answer, _NEVER_SENT + _OUR_FAULTS)

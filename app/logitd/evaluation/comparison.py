@@ -104,7 +104,9 @@ def comparison(contest: Contest, new: Model, live: Model, threshold: float) -> C
     used = {loose(name) for name in new.schema.in_use}
     without = [name for name in live.schema.in_use if loose(name) not in used]
     are_validated = all(own.get("auc") and own.get("log_loss") for own in validations)
-    if not without and are_validated and were_fitted_to_the_same_rows(new, live):
+    # Equal counts and means say nothing of which rows have the events. If that changed, the live version does worse.
+    shortfall = Estimate((validations[1].get("auc") or 0.0) - aucs[1], contest.live.auc().std_error)
+    if not without and are_validated and _have_the_same_sums(new, live) and not shortfall.exceeds(0, 3):
         # The live version has seen these rows, and its validation has the figures from when it had not.
         aucs, losses = [own["auc"] or 0.0 for own in validations], [own["log_loss"] or 0.0 for own in validations]
     return {
@@ -123,7 +125,7 @@ def _both(new: float, live: float) -> BothVersions:
     return {"new": figure(new), "live": figure(live)}
 
 
-def were_fitted_to_the_same_rows(new: Model, live: Model) -> bool:
+def _have_the_same_sums(new: Model, live: Model) -> bool:
     fits = [model.details.report()["fit"] for model in (new, live)]
     means = {entry.term: entry.mean for entry in live.record.coefficients}
     shared = (entry for entry in new.record.coefficients if entry.term in means)

@@ -115,7 +115,7 @@ def outcome_for(model: Model, table: Survey, options: TableOptions) -> Outcome:
     return Outcome(column, model.record.target, model.classes, is_proportion, trials)
 
 
-def name_columns(table: Survey, model: Model) -> None:
+def name_columns_like(table: Survey, model: Model) -> None:
     """Take a table without a header for the model's entries, and then its outcome."""
     entries = model.inputs.entries
     if not table.has_header and len(table.names) == len(entries) + 1:
@@ -139,7 +139,7 @@ class _Evaluator:
         """Settle how the column of times is read."""
         surveys, first = [], 0
         for table, options in pieces:
-            name_columns(table, self._model)
+            name_columns_like(table, self._model)
             (column,) = _columns(table, options, "time")
             with table.naming_rows(first):
                 surveys.append(TimeSurvey.of(read_times(table, column)))
@@ -149,7 +149,7 @@ class _Evaluator:
 
     def add(self, table: Table, options: EvaluateOptions) -> None:
         model, first = self._model, self._batch.height
-        name_columns(table, model)
+        name_columns_like(table, model)
         options = with_usual_columns(options, model, table)
         if model.record.missing and "missing" not in options.model_fields_set:
             table.blank(Gaps(model.record.missing))

@@ -35,7 +35,7 @@ def bins_of(values: Array, edges: Array) -> Indices:
 
 
 def profile(schema: Schema, numbers: Array, probabilities: Array, sample: Block, rows: float) -> Profile:
-    """Describe a sample of the training rows. Categories need no profile: their features hold their shares."""
+    """Describe a sample of the training rows. The shares of a category's levels are in its feature."""
     columns = np.vstack([numbers.T, probabilities])
     *features, score = (_bins(*pair, sample.weights) for pair in zip(columns, np.sort(columns, axis=1), strict=True))
     by_name = dict(zip(schema.signature.numbers, features, strict=True))

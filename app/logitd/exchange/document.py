@@ -108,7 +108,10 @@ def from_json(text: bytes, live: Model | None, settings: Settings) -> Model:
         if "features" in content or "format" in content:
             return _from_file(ModelFile.model_validate(content), settings.threshold)
         record = _from_theta(Theta.model_validate(content), live.record if live else None)
-        return foreign_model(record, "uploaded", settings.threshold)
+        model = foreign_model(record, "uploaded", settings.threshold)
+        if live and record.features == live.record.features and (recipe := live.details.report().get("recipe")):
+            return model.with_report({"recipe": recipe})  # which the next retrain inherits
+        return model
     except ValidationError as error:
         raise not_a_model(error) from None
 

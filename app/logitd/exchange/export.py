@@ -1,6 +1,8 @@
 """Writes a model in a format of the user's choice."""
 
 import io
+from collections.abc import Sequence
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -38,8 +40,6 @@ def export(model: Model, form: str, dialect: str = "postgres") -> bytes:
 
 
 def _term_table(model: Model) -> bytes:
-    from logitd.tables.write import frame_of, write_csv
-
     record, listed = model.record, sparse_lists(model).items()
     dense = [("intercept", record.intercept), *((entry.term, entry.estimate) for entry in record.coefficients)]
     columns = [
@@ -50,13 +50,10 @@ def _term_table(model: Model) -> bytes:
             [*(value for _, value in dense), *(value for _, own in listed for value in own["estimates"])],
         ),
     ]
-    write_csv(frame_of(columns), text := io.BytesIO())
-    return text.getvalue()
+    return _csv(columns)
 
 
 def _scorecard_table(model: Model) -> bytes:
-    from logitd.tables.write import frame_of, write_csv
-
     if not (card := model.details.report().get("scorecard")):
         raise InvalidOptionError(
             "format=csv is for a wide model or a scorecard, and this is not a scorecard; train with scorecard=true."
@@ -66,5 +63,11 @@ def _scorecard_table(model: Model) -> bytes:
         unseen = [{"bin": "unseen", "points": own["unseen_points"]}] if "unseen_points" in own else []
         rows += [{"feature": own["feature"], "iv": own["iv"], **entry} for entry in (*own["bins"], *unseen)]
     names = ("feature", "bin", "low", "high", "rows", "events", "woe", "iv", "points")
-    write_csv(frame_of([(name, [row.get(name) for row in rows]) for name in names]), text := io.BytesIO())
+    return _csv([(name, [row.get(name) for row in rows]) for name in names])
+
+
+def _csv(columns: Sequence[tuple[str, Any]]) -> bytes:
+    from logitd.tables.write import frame_of, write_csv
+
+    write_csv(frame_of(columns), text := io.BytesIO())
     return text.getvalue()

@@ -79,7 +79,7 @@ class Anatomy:
         return self.classifier.decision_function(rows)
 
 
-def refusal(step: object, why: str = "") -> InvalidInputError:
+def cannot_import(step: object, why: str = "") -> InvalidInputError:
     """Name a step that cannot be imported."""
     return InvalidInputError(
         f"Cannot import {type(step).__name__}{why}. logitd takes LogisticRegression, LogisticRegressionCV or a "
@@ -100,22 +100,22 @@ def dissect(estimator: Any) -> Anatomy:
             anatomy.thresholder = anatomy.thresholder or (estimator if type(estimator) in _THRESHOLDS else None)
             estimator = getattr(estimator, "estimator_", estimator.estimator)
     if type(estimator) not in _CLASSIFIERS:
-        raise refusal(estimator, " (save its best_estimator_)" * hasattr(estimator, "best_estimator_"))
+        raise cannot_import(estimator, " (save its best_estimator_)" * hasattr(estimator, "best_estimator_"))
     if getattr(estimator, "loss", "log_loss") != "log_loss":
-        raise refusal(estimator, f" with loss={estimator.loss!r}")
+        raise cannot_import(estimator, f" with loss={estimator.loss!r}")
     try:
         check_is_fitted(estimator)
     except NotFittedError:
-        raise refusal(estimator, " that is not fitted") from None
+        raise cannot_import(estimator, " that is not fitted") from None
     if len(estimator.classes_) != 2:
-        raise refusal(estimator, f" with {len(estimator.classes_)} classes")
+        raise cannot_import(estimator, f" with {len(estimator.classes_)} classes")
     anatomy.classifier = estimator
     first = [*anatomy.transformers, estimator][0]
     while type(first) is pipeline.Pipeline and not hasattr(first, "n_features_in_"):
         first = first.steps[0][1]
     anatomy.takes_text = isinstance(first, CountVectorizer)
     if isinstance(first, HashingVectorizer | DictVectorizer | FeatureHasher | pipeline.FeatureUnion):
-        raise refusal(first)
+        raise cannot_import(first)
     if not anatomy.transformers and first.n_features_in_ > _WIDE and not hasattr(first, "feature_names_in_"):
         return anatomy
     anatomy.inputs = [InputColumn() for _ in range(1 if anatomy.takes_text else first.n_features_in_)]
@@ -126,7 +126,7 @@ def dissect(estimator: Any) -> Anatomy:
         if state == "term" and origin.text is not None:
             origin.text = origin.text._replace(first=place)
     if any(origin.numeric and origin.categories is not None for origin in anatomy.inputs):
-        raise refusal(preprocessing.OneHotEncoder(), " on a column that is also used as a number")
+        raise cannot_import(preprocessing.OneHotEncoder(), " on a column that is also used as a number")
     return anatomy
 
 
@@ -145,45 +145,45 @@ def _after(step: Any, columns: list[_Column]) -> list[_Column]:
     if kind in (CountVectorizer, TfidfVectorizer, TfidfTransformer):
         return _vectorised(step, columns)
     if any(column.state == "term" for column in columns):
-        raise refusal(step, " after a vectoriser")
+        raise cannot_import(step, " after a vectoriser")
     if kind is compose.ColumnTransformer:
         branches = [(inner, step._transformer_to_input_indices[name]) for name, inner, _ in step.transformers_]
         used = [(inner, indices) for inner, indices in branches if inner != "drop" and len(indices)]
         return [column for inner, indices in used for column in _after(inner, [columns[at] for at in indices])]
     if kind in _SCALERS:
         if getattr(step, "clip", False):
-            raise refusal(step, " with clip=True")
+            raise cannot_import(step, " with clip=True")
         return [_Column(origin, "flag" if state == "flag" else "scaled") for origin, state in columns]
     if kind is impute.SimpleImputer:
         return _imputed(step, columns)
     if kind is preprocessing.OneHotEncoder:
         return _encoded(step, columns)
-    raise refusal(step)
+    raise cannot_import(step)
 
 
 def _vectorised(step: Any, columns: list[_Column]) -> list[_Column]:
     origin, state = columns[0]
     if any(column.origin is not origin for column in columns):
-        raise refusal(step, " on several columns")
+        raise cannot_import(step, " on several columns")
     if type(step) is TfidfTransformer and state == "term" and origin.text and origin.text.weigher is None:
         origin.text = origin.text._replace(weigher=step)
     elif type(step) is not TfidfTransformer and state == "raw" and origin.text is None:
         origin.text = Vectorised(step, step if type(step) is TfidfVectorizer else None)
     else:
-        raise refusal(step, " on a column that is no text, or that has been through one already")
+        raise cannot_import(step, " on a column that is no text, or that has been through one already")
     if why := unsupported(origin.text):
-        raise refusal(step, f" with {why}")
+        raise cannot_import(step, f" with {why}")
     return [_Column(origin, "term")] * len(origin.text.counter.vocabulary_)
 
 
 def _encoded(step: Any, columns: list[_Column]) -> list[_Column]:
     for (origin, state), categories in zip(columns, step.categories_, strict=True):
         if state == "scaled":
-            raise refusal(step, " after a scaler")
+            raise cannot_import(step, " after a scaler")
         if state == "raw":
             levels = [level for level in categories.tolist() if not pd.isna(level)]
             if categories.dtype.kind in "Mm" or not all(isinstance(level, _LEVEL_TYPES) for level in levels):
-                raise refusal(step, " on levels that are not text, numbers or booleans")
+                raise cannot_import(step, " on levels that are not text, numbers or booleans")
             origin.categories = list(dict.fromkeys([*(origin.categories or ()), *levels]))
             if not origin.imputed and {level is None for level in categories if pd.isna(level)} == {True}:
                 origin.null = None
@@ -192,7 +192,7 @@ def _encoded(step: Any, columns: list[_Column]) -> list[_Column]:
 
 def _imputed(step: Any, columns: list[_Column]) -> list[_Column]:
     if not pd.isna(step.missing_values):
-        raise refusal(step, f" with missing_values={step.missing_values!r}")
+        raise cannot_import(step, f" with missing_values={step.missing_values!r}")
     kept = []
     for column, fill in zip(columns, np.asarray(step.statistics_).tolist(), strict=True):
         if not column.origin.imputed:

@@ -130,7 +130,7 @@ class Explainer:
         )
         return [list(islice(found, count)) for count in np.count_nonzero(pushes, axis=1).tolist()]
 
-    def verdicts(self, table: Array) -> list[tuple[str, list[Any]]]:
+    def reasons_and_points(self, table: Array) -> list[tuple[str, list[Any]]]:
         """Return the columns that follow from `table`: each reason, and a scorecard's points."""
         shares = table[:, len(_FIGURES) :]
         pushes = shares[:, : len(self._features) - 1].copy()
@@ -146,14 +146,14 @@ class Explainer:
 
     def described(self, table: Array) -> list[Explanation | None]:
         """Turn the rows of `table` into objects. One that was not scored gives None."""
-        verdicts = zip(*(column for _, column in self.verdicts(table)), strict=True)
-        described = list(map(self._described, table[:, : len(_FIGURES) + len(self.names)].tolist(), verdicts))
+        extras = zip(*(column for _, column in self.reasons_and_points(table)), strict=True)
+        described = list(map(self._described, table[:, : len(_FIGURES) + len(self.names)].tolist(), extras))
         for explanation, terms in zip(described, self._terms(table) if self._sparse else (), strict=False):
             if explanation is not None:
                 explanation["terms"] = terms
         return described
 
-    def _described(self, row: list[float], verdicts: tuple[Any, ...]) -> Explanation | None:
+    def _described(self, row: list[float], extras: tuple[Any, ...]) -> Explanation | None:
         probability, log_odds, distance, baseline, lower, upper, *shares = row
         if math.isnan(probability):
             return None
@@ -164,10 +164,10 @@ class Explainer:
             "distance": figure(distance),
             "baseline": baseline,
             "contributions": dict(zip(self.names, shares, strict=True)),
-            "reasons": [name for name in verdicts if isinstance(name, str)],
+            "reasons": [name for name in extras if isinstance(name, str)],
         }
         if self._points is not None:
-            explanation["points"] = verdicts[-1]
+            explanation["points"] = extras[-1]
         return explanation
 
     def contributions(self, design: Design) -> Array:

@@ -97,6 +97,11 @@ class Model:
             },
         }
 
+    def with_report(self, additions: Any) -> "Model":
+        """Return the same model with more in its stored report."""
+        report = self.details.report() | additions
+        return Model(self.record, self.details._replace(report=lambda: report), self.threshold, self.trial)
+
     def with_effects(self) -> Report:
         """Return the stored report. If it has no effects, as an imported model's has not, they are worked out now."""
         if "effects" in (report := self.details.report()):

@@ -170,7 +170,10 @@ class Journal:
         self._blobs.replace(_SEAL, secrets.token_bytes(8))
         time.sleep(_SEAL_SECONDS / 2)
         # A writer that was killed may have left half a file.
-        for staged in self._blobs.root.rglob(".*.tmp") if isinstance(self._blobs, Folder) else ():
+        folders = (
+            [self._blobs.root / kind for kind in ("predictions", "outcomes")] if isinstance(self._blobs, Folder) else []
+        )
+        for staged in (own for folder in folders for own in folder.rglob(".*.tmp")):
             with suppress(OSError):
                 if time.time() - staged.stat().st_mtime > _SEAL_SECONDS:
                     staged.unlink()

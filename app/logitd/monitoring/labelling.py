@@ -153,7 +153,9 @@ def _read_outcomes(live: Model, data: Any, given: Mapping[str, Any], settings: S
     return sent.drop("index").unique("key", maintain_order=True)
 
 
-def joined(journal: Journal, name: str, columns: list[str], shape: Any = frame) -> Iterator[pl.DataFrame]:
+def predictions_with_outcomes(
+    journal: Journal, name: str, columns: list[str], shape: Any = frame
+) -> Iterator[pl.DataFrame]:
     """Give the predictions, a few files at a time, with `event` where they have an outcome. One day's are in memory."""
     outcomes = {day: list(files) for day, files in groupby(journal.files("outcomes", name), day_in)}
     by_hash = pl.col("key").hash().alias("hash")
@@ -195,7 +197,7 @@ def train_on_journal(journal: Journal, name: str, given: Mapping[str, Any], cont
 
     with TemporaryFile() as file:
         writer = None
-        for rows in joined(journal, name, ["predicts", "features"], with_features):
+        for rows in predictions_with_outcomes(journal, name, ["predicts", "features"], with_features):
             if len(rows := rows.filter(_is_about(live)).drop_nulls("event").with_columns(_turned("event", live))):
                 columns = {
                     own: rows["features"].struct[own]

@@ -16,7 +16,7 @@ from logitd.evaluation.segments import Breakdown, Ranked
 from logitd.model.measures import figure
 from logitd.monitoring.findings import Duel, Performance, VersionPerformance
 from logitd.monitoring.journal import Journal, day_in
-from logitd.monitoring.labelling import joined
+from logitd.monitoring.labelling import predictions_with_outcomes
 
 _ANSWER = ("version", "threshold", "probability")
 _OTHER = tuple(f"other_{name}" for name in _ANSWER)
@@ -36,7 +36,7 @@ def performance(journal: Journal, name: str) -> Performance:
     days = np.array(sorted(set(map(day_in, journal.files("predictions", name)))), "M8[s]").astype(float)
     timeline = TimeSurvey.of(np.column_stack([days] * 3)).timeline("time", None) if len(days) else None
     groups, scored, answered, labelled = dict[_Group, Ranked](), Counter[int](), Counter[int](), 0
-    for rows in joined(journal, name, [*_ANSWER, *_OTHER]):
+    for rows in predictions_with_outcomes(journal, name, [*_ANSWER, *_OTHER]):
         assert timeline is not None
         labelled += rows["event"].count()
         answered.update(dict(rows["version"].value_counts().rows()))

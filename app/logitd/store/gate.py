@@ -196,8 +196,8 @@ def _leak(new: Model, live: Model, contest: Contest | None) -> Iterator[str]:
         return
     is_gross = gain.value > 2 / 3 * (1 - before.value)
     if contest is not None:
-        # So do better terms, on rows that the live version finds no different; and so does a population that is
-        # easier to predict, but then for the live version as well.
+        # The AUC also leaps when better terms are asked for, on rows that the live version finds no different; and
+        # when the population is easier to predict, but then the live version's rises too.
         if _asked_terms(new) - _asked_terms(live) and not contest.live.auc().less(before).exceeds(_AUC_DROP, SURE):
             return
         ranks_better = contest.held_out.auc_above(contest.live).exceeds(_AUC_DROP, SURE)

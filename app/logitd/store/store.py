@@ -155,10 +155,6 @@ class Store:
             check_name(name), lambda history: (event := decide(history)) and event.model_copy(update=signature)
         )
 
-    def log_lengths(self) -> dict[str, int]:
-        """Return the number of each model's last event."""
-        return self.log.lengths()
-
     def history(self, name: str, length: int | None = None) -> History:
         """Read a model's log."""
         return self.log.read(check_name(name), length)
@@ -285,8 +281,7 @@ class Store:
                     additions["inherited"] = list(dict.fromkeys([*described["inherited"], "threshold"]))
             verdict = judge(model, live, self._default_threshold if threshold is None else threshold)
         reason = verdict.reason if promote is None else None
-        report = model.details.report() | additions | {"comparison": verdict.comparison, "held_because": reason}
-        stored = Model(model.record, model.details._replace(report=lambda: report), self._default_threshold)
+        stored = model.with_report(additions | {"comparison": verdict.comparison, "held_because": reason})
         return _Candidate(to_files(stored), threshold, reason)
 
     def release(self, name: str, version: int | None, threshold: float | None, expected: int | None = None) -> History:

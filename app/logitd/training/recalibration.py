@@ -12,7 +12,7 @@ import numpy as np
 
 from logitd.arrays import Array
 from logitd.errors import InvalidCellsError, InvalidInputError
-from logitd.evaluation.evaluate import name_columns, outcome_for, with_usual_columns
+from logitd.evaluation.evaluate import name_columns_like, outcome_for, with_usual_columns
 from logitd.evaluation.outcomes import Outcome
 from logitd.evaluation.profile import profile
 from logitd.features.encoder import Encoder, Findings
@@ -33,7 +33,8 @@ from logitd.training.columns import columns_set_aside, plan_without_features
 from logitd.training.examples import Examples, Pieces, Plan, Tally, encode
 from logitd.training.fingerprint import fingerprint
 from logitd.training.pipeline import fit_pieces, weighted
-from logitd.training.recipe import DEFAULTS, Recipe, recovered_recipe
+from logitd.training.recipe import DEFAULTS, Recipe
+from logitd.training.recovery import recovered_recipe
 from logitd.training.report.assembly import feature_quantiles, report_sample
 from logitd.training.report.coefficients import describe_terms, std_errors, wide_table
 from logitd.training.report.scorecard import scorecard
@@ -62,7 +63,7 @@ def recalibrated(table: OpenTable, context: Context) -> Model:
     """Recalibrate `context.live` on a table that has its features and its outcome."""
     source, survey, asked = context.live, table.survey, table.asked
     assert source is not None and isinstance(asked, RecalibrateOptions)
-    name_columns(survey, source)
+    name_columns_like(survey, source)
     options = with_usual_columns(table.options, source, survey, weighted=True)
     table.check_options(options)
     columns_set_aside(survey, options, context.settings)

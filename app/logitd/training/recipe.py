@@ -1,6 +1,5 @@
 """A recipe is the options that shaped a model. A retrain of the same target inherits the live version's."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,12 +7,11 @@ from typing import Any
 
 from logitd.errors import InvalidInputError, listed
 from logitd.features.notation import is_auto
-from logitd.features.terms import Term
 from logitd.model.model import Model
-from logitd.model.report import Report
-from logitd.options import MEANINGS, MOST_ROWS_FOR_CV, RECIPE, TrainOptions
-from logitd.tables.spelling import find_names, is_numeral, loose
+from logitd.options import MEANINGS, RECIPE, TrainOptions
+from logitd.tables.spelling import find_names, loose
 from logitd.tables.table import Survey, default_names
+from logitd.training.recovery import recovered_for, recovered_recipe
 from logitd.warning import DataWarning, warning
 
 DEFAULTS = {name: TrainOptions.model_fields[name].default for name in RECIPE}
@@ -57,9 +55,7 @@ def inherit(table: Survey, options: TrainOptions, live: Model | None, *, any_tar
         return Recipe(options, live)
     report, warnings = live.details.report(), []
     if (stored := report.get("recipe")) is None:
-        stored = recovered_recipe(live) | {"ignore": _surely_ignored(table, options, live)}
-        if options.weights is not None and not _looks_typed(stored.get("prevalence")):
-            stored["prevalence"] = None
+        stored = recovered_for(table, options, live)
     offered = {name: stored[name] for name in RECIPE if stored.get(name, DEFAULTS[name]) != DEFAULTS[name]}
     taken = _fitting(offered, table, options)
     if "recipe" not in report and taken:
@@ -151,71 +147,3 @@ def _fitting(offered: dict[str, Any], table: Survey, options: TrainOptions) -> d
         if present := [name for name in taken.pop(option, ()) if find_names([name], columns) != [None]]:
             taken[option] = present
     return taken
-
-
-def recovered_recipe(model: Model) -> dict[str, Any]:
-    """Work out the options of a version that was stored without them, as far as its record and report show."""
-    report, categories = model.details.report(), model.schema.categories
-    recipe: dict[str, Any] = {
-        "terms": [_spelt(term) for term in model.record.terms],
-        "categorical": [feature.name for feature in categories if all(map(is_numeral, feature.levels))],
-        "case_sensitive": [feature.name for feature in categories if feature.matching == "case_sensitive"],
-    }
-    if "rows" not in (fit := report["fit"]):
-        return recipe
-    chosen = (own for own in categories if own.shares[own.reference_slot] < max(own.shares))
-    recipe["reference"] = [f"{feature.name}:{feature.slots[feature.reference_slot]}" for feature in chosen]
-    recipe |= {name: dict(fit)[name] for name in ("method", "solver", "l1", "l2", "standardize")}
-    if "separation" in _codes(report):  # that penalty was a fallback, and no choice
-        recipe["l2"] = 0.0
-    return recipe | {"prevalence": _prevalence(model), "validation": _validation(report)}
-
-
-def _codes(report: Report) -> set[str]:
-    return {entry["code"] for entry in report["warnings"]}
-
-
-def _spelt(term: Term) -> str:
-    """An imported model names its terms in its own way."""
-    spellings = {"product": ":".join(term.features), "power": f"{term.features[0]}^{term.exponent:g}"}
-    return spellings.get(term.kind, f"{term.kind}({term.features[0]})")
-
-
-def _prevalence(model: Model) -> float | None:
-    """Under `prevalence` the fitted rate is not the table's, and yet the weights add up to the number of rows."""
-    fit, rate = model.details.report()["fit"], model.record.provenance.event_rate
-    if not rate or math.isclose(rate, fit["events"] / fit["rows"]):
-        return None
-    weight = (fit["null_log_likelihood"] or 0.0) / (rate * math.log(rate) + (1 - rate) * math.log1p(-rate))
-    return float(f"{rate:.12g}") if _looks_typed(rate) or math.isclose(weight, fit["rows"]) else None
-
-
-def _looks_typed(rate: float | None) -> bool:
-    """Sampling weights with a mean of 1 leave the same traces as `prevalence`, but hardly a rate of few digits."""
-    return rate is not None and math.isclose(rate, float(f"{rate:.6g}"))
-
-
-def _validation(report: Report) -> str:
-    validation = report["validation"]
-    is_large = report["fit"]["rows"] > MOST_ROWS_FOR_CV or "auc_error_bound" in validation
-    by_size = "none" if "not_validated" in _codes(report) else "holdout" if is_large else "cv"
-    return "auto" if validation["scheme"] == by_size else validation["scheme"]
-
-
-def _surely_ignored(table: Survey, options: TrainOptions, live: Model) -> list[str]:
-    """Name the columns that the live version lacks, unless one may have been its weights or groups.
-
-    Such a column then stays a feature, and the gate holds the version and asks what the column is.
-    """
-    report = live.details.report()
-    if (profile := report["profile"]) is None or not table.has_header or options.promote:
-        return []
-    if report["fit"].get("standard_errors") == "cluster" and options.groups is None:
-        return []
-    # Only rows without any weight were counted in a whole number.
-    unweighted = isinstance(profile["sampled_rows"], int) or options.weights is not None
-    unweighted |= _looks_typed(_prevalence(live)) and table.height == profile["rows"] + report["fit"]["dropped_rows"]
-    roles = filter(None, [live.record.target, options.weights, options.groups])
-    known = find_names([*live.schema.signature.entries, *roles], table.names)
-    others = (column for column in range(len(table.names)) if column not in known)
-    return [table.names[at] for at in others if unweighted or table.kind(at, strict=False) != "number"]

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from logitd.errors import BadCell, InvalidOptionError, quoted
-from logitd.options import LISTS, VersionOptions
+from logitd.options import LIST_OPTIONS, VersionOptions
 from logitd.tokens import Caller
 
 Headers = list[tuple[bytes, bytes]]
@@ -74,9 +74,9 @@ class Call:
 def _parse_query(text: bytes) -> dict[str, Any]:
     query: dict[str, str] = {}
     for name, value in parse_qsl(text.decode(errors="replace"), keep_blank_values=True):
-        if query.get(name, value) != value and name not in LISTS:
+        if query.get(name, value) != value and name not in LIST_OPTIONS:
             raise InvalidOptionError(f"The option {quoted(name)} is given twice; give it once.")
-        query[name] = f"{query[name]},{value}" if name in query and name in LISTS else value
+        query[name] = f"{query[name]},{value}" if name in query and name in LIST_OPTIONS else value
     return query
 
 

@@ -98,8 +98,7 @@ class _Worker:
         settings, task = self._settings, order["task"]
         model = from_files(files, settings.threshold) if files else None
         if model is not None and "version" in order:
-            described = model.details.report() | {"version": order["version"]}
-            model.details = model.details._replace(report=lambda: described)
+            model = model.with_report({"version": order["version"]})
         if task == "import":
             return None, to_files(from_json(bytes_of(body), model, settings))
         if task in ("predictions", "performance") or (task == "train" and "source" in order["options"]):
@@ -113,8 +112,9 @@ class _Worker:
             if fit := {"train": train, "recalibrate": recalibrate}.get(task):
                 trained, *asked = fit(table, None, options, Context(settings, model, self._progress))
                 return asked, to_files(trained, with_trial=True)
-            if model is None:
+            if task == "inspect":
                 return inspect(table, options, settings), {}
+            assert model is not None
             return evaluate(model, table, None, options, settings), {}
 
     def _from_journal(

@@ -13,7 +13,15 @@ from typing import Literal, NotRequired
 import orjson
 from typing_extensions import TypedDict
 
-from logitd.errors import ConflictError, HeldError, LogitdError, NotFoundError, StoreError
+from logitd.errors import (
+    AccessError,
+    ConflictError,
+    DamagedRecordError,
+    HeldError,
+    LogitdError,
+    NotFoundError,
+    StoreError,
+)
 from logitd.model.report import Report
 from logitd.server.http.messages import encode
 from logitd.server.process import logs
@@ -204,7 +212,11 @@ class Jobs:
         # Only a record tells whose it is, so other teams' are read and passed over.
         while ids and (room := _MOST_LISTED - len(records)):
             found = await asyncio.gather(*(self.read(own, caller) for own in ids[:room]), return_exceptions=True)
-            records += [record for record in found if not isinstance(record, BaseException)]
+            for record in found:
+                if not isinstance(record, BaseException):
+                    records.append(record)
+                elif not isinstance(record, NotFoundError | DamagedRecordError | AccessError):
+                    raise record
             del ids[:room]
         for record in records:
             record.pop("report", None)

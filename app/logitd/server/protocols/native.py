@@ -160,7 +160,7 @@ def _columns(action: Action, media: str, batch: Batch, scores: Scores) -> list[t
     columns: list[tuple[str, Any]] = [("probability", probabilities)]
     if explanations is not None:
         explainer = batch.model.explainer
-        columns = [*zip(explainer.columns, explanations.T, strict=False), *explainer.verdicts(explanations)]
+        columns = [*zip(explainer.columns, explanations.T, strict=False), *explainer.reasons_and_points(explanations)]
     elif action == "classify":
         columns.append(("label", batch.labels(probabilities)))
     if media != negotiation.NPY:

@@ -83,6 +83,7 @@ async def train(
 ) -> Response:
     """Fit, store and release a new version; with `Prefer: respond-async`, as a job."""
     if options.source is not None:
+        # Two bytes are the {} that some clients send for no body.
         if (
             call.headers.get(b"content-length", b"0").strip() not in (b"0", b"2")
             or b"transfer-encoding" in call.headers

@@ -5,6 +5,7 @@ import io
 import re
 
 _SPARE = b"\0"
+"""Joins the stretches outside quotes, for one substitution in all of them."""
 # What R leaves bare besides numbers and dates.
 _R_WORDS = {b"NA", b"NaN", b"Inf", b"TRUE", b"FALSE"}
 

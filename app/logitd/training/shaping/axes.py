@@ -19,7 +19,7 @@ _BEND_LENGTH, _GENTLE_LENGTH = 0.18, 0.25
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A missing-indicator. Numbers and categories override what differs."""
+    """A feature cut into cells. This base class is a missing-indicator; numbers and categories override it."""
 
     feature: str
     cells: Indices
