@@ -10,7 +10,7 @@ from typing import Any, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
-from logitd.arrays import Array
+from logitd.arrays import Array, Indices
 from logitd.features.schema import Schema
 from logitd.model.measures import Figure, figure, figures
 from logitd.model.record import Points
@@ -184,9 +184,16 @@ class Explainer:
         for rows in row_blocks(len(design.numbers), len(self._number_means)):
             yield centred(self._widen(design.take(rows)), self._number_means)
 
+    @cached_property
+    def _numbers_by_owner(self) -> tuple[Indices, Indices, Indices]:
+        """The numeric columns in the order of their owners; those owners; and where each one's columns begin."""
+        order = np.argsort(self._number_owners, kind="stable")
+        return order, *np.unique(np.array(self._number_owners, np.intp)[order], return_index=True)
+
     def _contributions(self, block: Design) -> Array:
         shares = np.zeros((len(self.names), len(block.numbers)))
-        np.add.at(shares, self._number_owners, (block.numbers * self._scorer.slopes).T)
+        order, owners, starts = self._numbers_by_owner
+        shares[owners] = np.add.reduceat((block.numbers * self._scorer.slopes).T[order], starts) if len(order) else 0.0
         for index, owner in enumerate(self._category_owners):
             shares[owner] += self._scorer.effects[index].take(block.codes[index]) - self._mean_effects[index]
         return shares.T

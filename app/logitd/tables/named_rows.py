@@ -20,7 +20,7 @@ DEPTH_OF_ROWS = 3
 _START = re.compile(rb'\s*\{\s*"instances"\s*:\s*(\[)\s*(\{[^{}]*\})')
 _NAME_OF_A_NUMBER = re.compile(rb'"[^"\\]*": *(?=[-\d])')
 _LEAST_ROWS_OF_A_MATRIX = 100
-_CELLS = int | float | str | bool | None
+Cell = int | float | str | bool | None
 
 
 def read_named_rows(body: bytes, signature: Signature) -> Rows | None:
@@ -73,7 +73,7 @@ def _of_any_cells(body: bytes, signature: Signature) -> Rows:
 
 @lru_cache(maxsize=256)
 def _decoder(signature: Signature) -> "msgspec.json.Decoder[Any]":
-    kinds = [float | None] * len(signature.numbers) + [_CELLS] * len(signature.texts)
+    kinds = [float | None] * len(signature.numbers) + [Cell] * len(signature.texts)
     names = {f"x{place}": name for place, name in enumerate(signature.used)}
     row = msgspec.defstruct("Row", [*zip(names, kinds, strict=True)], rename=names, gc=False)
     request = msgspec.defstruct("Request", [("instances", list[row])], forbid_unknown_fields=True)  # type: ignore[valid-type]

@@ -1,9 +1,9 @@
 """The Open Inference Protocol's tensors, as JSON and as raw bytes."""
 
 import math
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,14 +11,13 @@ from logitd.errors import InvalidInputError, quoted
 from logitd.server.protocols.layouts import from_base64
 from logitd.server.protocols.request import as_parameters
 from logitd.settings import Settings
+from logitd.tables.named_rows import Cell
 from logitd.tables.spelling import level_text
 
 _BITS = {"INT": (8, 16, 32, 64), "UINT": (8, 16, 32, 64), "FP": (16, 32, 64)}
 _DTYPES = {"BOOL": np.dtype("?")} | {
     f"{kind}{bits}": np.dtype(f"<{kind[0].lower()}{bits // 8}") for kind, sizes in _BITS.items() for bits in sizes
 }
-_KNOWN_DATATYPES = {*_DTYPES, "BYTES"}
-_PARTS = itemgetter("name", "shape", "datatype", "data")
 _DATATYPES = {"b": "BOOL", "i": "INT64", "f": "FP64"}
 
 
@@ -30,21 +29,24 @@ class Tensor(NamedTuple):
     values: Any
 
 
-def one_row_of_columns(inputs: Any) -> dict[str, Any] | None:
-    """Read a tensor of one plain cell for each column, as one row. Anything else gives None."""
-    if type(inputs) is not list or len(inputs) < 2:
-        return None
-    try:
-        names, shapes, datatypes, data = zip(*map(_PARTS, inputs), strict=True)
-        (cells,) = zip(*data, strict=True)
-        is_plain = (
-            {*map(len, inputs)} == {4} and _KNOWN_DATATYPES.issuperset(datatypes) and {*map(type, data)} == {list}
-        )
-        row = dict(zip(names, cells, strict=True))
-    except (LookupError, TypeError, ValueError):
-        return None
-    is_alike = shapes[0] in ([1], [1, 1]) and shapes.count(shapes[0]) == len(shapes) == len(row)
-    return row if is_plain and is_alike and list not in map(type, cells) else None
+class _OneCell(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    name: str
+    shape: Annotated[tuple[Literal[1], ...], msgspec.Meta(max_length=2)]
+    datatype: Literal[*_DTYPES, "BYTES"]  # type: ignore[valid-type]
+    data: tuple[Cell]
+
+
+class OneRow(msgspec.Struct, forbid_unknown_fields=True):
+    """A request with a tensor of one cell for each column, which a typed parser checks in a third of the time."""
+
+    inputs: list[_OneCell]
+    id: Cell = None
+    parameters: dict[str, Cell] | None = None
+    outputs: list[dict[str, Cell | dict[str, Cell]]] | None = None
+
+
+DEPTH_OF_ONE_ROW = 4
+parse_one_row = msgspec.json.Decoder(OneRow).decode
 
 
 def read_tensors(inputs: Any, raw: memoryview, settings: Settings) -> list[Tensor]:
@@ -78,7 +80,7 @@ def read_tensors(inputs: Any, raw: memoryview, settings: Settings) -> list[Tenso
 def _described(entry: Any) -> tuple[str, list[int], str]:
     entry = entry if type(entry) is dict else {}
     name, shape, datatype = entry.get("name"), entry.get("shape"), entry.get("datatype")
-    if type(name) is not str or type(datatype) is not str or datatype not in _KNOWN_DATATYPES:
+    if type(name) is not str or type(datatype) is not str or not (datatype in _DTYPES or datatype == "BYTES"):
         raise InvalidInputError(f"Each input needs a name, and a datatype among {', '.join(_DTYPES)} and BYTES.")
     if type(shape) is not list or len(shape) > 2 or (shape and not type(shape[0]) is type(shape[-1]) is int):
         raise InvalidInputError(f"The shape of {quoted(name)} must be [rows, columns] or [rows].")

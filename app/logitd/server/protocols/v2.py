@@ -11,7 +11,7 @@ from logitd.errors import InvalidInputError, InvalidOptionError, listed, quoted
 from logitd.server.http.messages import JSON, Reply, encode
 from logitd.server.protocols.layouts import named_columns, records
 from logitd.server.protocols.request import Prediction, ScoringRequest, as_parameters
-from logitd.server.protocols.tensors import Tensor, one_row_of_columns, read_tensors, write_tensor
+from logitd.server.protocols.tensors import DEPTH_OF_ONE_ROW, Tensor, parse_one_row, read_tensors, write_tensor
 from logitd.tables.records import Records
 from logitd.tables.rows import Signature
 from logitd.tables.spelling import level_text, loose
@@ -19,20 +19,14 @@ from logitd.tables.spelling import level_text, loose
 _LENGTH = b"inference-header-content-length"
 _OUTPUTS = ("predict", "predict_proba", "probability", "output-0")
 _BINARY = (b"content-type", b"application/octet-stream")
-_LIGHT_CLASSIFIED_ROWS = 2_500
+_LIGHT_CLASSIFIED_ROWS, _ONE_ROW_BYTES = 2_500, 2**17
 _ID_PREFIX, _ids = os.urandom(6).hex(), count(1)
 
 
 def respond(request: ScoringRequest) -> Reply:
     """Score tensors."""
-    content, raw = _unframed(request)
-    parameters, served, settings = as_parameters(content.get("parameters")), request.served, request.settings
-    inputs, signature = content.get("inputs"), served.model.inputs
-    if not raw and (row := one_row_of_columns(inputs)) is not None and row.keys() >= signature.names_used:
-        rows = records([row], signature)
-    else:
-        tensors = read_tensors(inputs, raw, settings)
-        rows = _rows(tensors, signature, by_column=parameters.get("content_type") == "pd")
+    (content, rows), served, settings = _one_row(request) or _any_rows(request), request.served, request.settings
+    parameters = as_parameters(content.get("parameters"))
     asked, binary = _asked_outputs(content.get("outputs")), parameters.get("binary_data_output")
     request_id = content.get("id")
     if request_id is not None and type(request_id) not in (str, int):
@@ -58,6 +52,31 @@ def respond(request: ScoringRequest) -> Reply:
     if not tail:
         return Reply(200, head, [JSON, *scores.headers])
     return Reply(200, b"".join([head, *tail]), [_BINARY, (_LENGTH, b"%d" % len(head)), *scores.headers])
+
+
+def _one_row(request: ScoringRequest) -> tuple[dict[str, Any], Records] | None:
+    """Read one row that has a tensor for each of the model's columns. Anything else gives None."""
+    body, signature = request.body, request.served.model.inputs
+    if not isinstance(body, bytes) or len(body) > _ONE_ROW_BYTES or body.find(b"datatype") == body.rfind(b"datatype"):
+        return None
+    if _LENGTH in request.call.headers or b"content-encoding" in request.call.headers:
+        return None
+    try:
+        given = parse_one_row(body)
+    except ValueError:
+        return None
+    row = {tensor.name: tensor.data[0] for tensor in given.inputs}
+    is_whole = len(row) == len(given.inputs) > 1 and row.keys() >= signature.names_used
+    if not is_whole or request.settings.max_json_depth < DEPTH_OF_ONE_ROW:
+        return None
+    return {"id": given.id, "parameters": given.parameters, "outputs": given.outputs}, records([row], signature)
+
+
+def _any_rows(request: ScoringRequest) -> tuple[dict[str, Any], Records]:
+    content, raw = _unframed(request)
+    by_column = as_parameters(content.get("parameters")).get("content_type") == "pd"
+    tensors = read_tensors(content.get("inputs"), raw, request.settings)
+    return content, _rows(tensors, request.served.model.inputs, by_column=by_column)
 
 
 def _unframed(request: ScoringRequest) -> tuple[dict[str, Any], memoryview]:
