@@ -99,6 +99,11 @@ def resident_mb(pid: int, field: str = "VmRSS") -> float:
     return own + sum(resident_mb(child, field) for child in children(pid))
 
 
+def cpu_seconds(pid: int) -> float:
+    """Return the time that all threads of a process have run for."""
+    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
 def _free_port() -> int:
     with socket.create_server((_HOST, 0)) as probe:
         return int(probe.getsockname()[1])

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import logitd
 from benchmarks.data import column_names, correlated
 from benchmarks.harness import OURS, Ceiling, Comparison, Lead, Run, in_turns, require_close, timed
-from benchmarks.load import JSON, requests_per_second, two_cores
+from benchmarks.load import JSON, at_the_same_time, two_cores
 from benchmarks.servers import logitd_command, pinned, resident_mb, running, serving
 from logitd.monitoring.journal import Journal, day_of, to_parquet
 from logitd.settings import Settings
@@ -40,6 +40,7 @@ def score_alone(self, source, options):
 ScoringRequest.score_alone = score_alone
 main()
 """
+_PATH = "/models/m/predict_proba"
 _ROWS_IN_A_FILE, _DAYS = 20_000, 10
 
 
@@ -57,7 +58,7 @@ def compare(run: Run) -> Iterator[Comparison]:
 
 
 def _scoring(folder: Path, row: dict[str, float], run: Run) -> Iterator[Comparison]:
-    (core, other), body = two_cores(), folder / "body.json"
+    core, body = two_cores()[0], folder / "body.json"
     body.write_bytes(orjson.dumps({"features": row | {"id": "a1b2c3"}}))
     commands = {
         _UNWATCHED: ([sys.executable, "-c", _WITHOUT_BUFFER, "serve", "--store", str(folder / "plain")], {}),
@@ -65,24 +66,15 @@ def _scoring(folder: Path, row: dict[str, float], run: Run) -> Iterator[Comparis
         "journal": (logitd_command(folder / "shadowed"), {"LOGITD_JOURNAL": str(folder / "journal")}),
     }
     with ExitStack() as stack:
-        servers = {name: stack.enter_context(serving(pinned(own, core), env)) for name, (own, env) in commands.items()}
-        servers["journal"].put("/models/m/release", json={"challenger": {"version": 2}}).raise_for_status()
-
-        def load(name: str, query: str) -> float:
-            rate = requests_per_second(
-                servers[name].base_url.join(f"/models/m/predict_proba{query}"), body, run.load_seconds + 1, other
-            )
-            time.sleep(0.7)  # what is left in its buffer must not be worked off in another's turn
-            return rate
-
+        servers = {name: stack.enter_context(running(pinned(own, core), env)) for name, (own, env) in commands.items()}
+        journalling = servers["journal"].client
+        journalling.put("/models/m/release", json={"challenger": {"version": 2}}).raise_for_status()
         samples = {
-            name: in_turns(
-                {OURS: partial(load, name, query), _UNWATCHED: partial(load, _UNWATCHED, query)}, 2 * run.rounds - 1
-            )
-            for name, query in (("counts", ""), ("journal", "?key=id"))
+            name: at_the_same_time({OURS: (servers[name], path), _UNWATCHED: (servers[_UNWATCHED], path)}, body, run)
+            for name, path in (("counts", _PATH), ("journal", f"{_PATH}?key=id"))
         }
-        rows = servers["journal"].get("/models/m/traffic").json()["rows"]
-        scored = [own["scored_rows"] for own in servers["journal"].get("/models/m/performance").json()["versions"]]
+        rows = journalling.get("/models/m/traffic").json()["rows"]
+        scored = [own["scored_rows"] for own in journalling.get("/models/m/performance").json()["versions"]]
     require_close("The rows in the journal", scored, [rows, rows], 0)
     checked = "both versions have every row in the journal."
     for title, name, share in (("counts alone", "counts", 0.95), ("a key, the journal and a shadow", "journal", 0.8)):
@@ -97,24 +89,15 @@ def _scoring(folder: Path, row: dict[str, float], run: Run) -> Iterator[Comparis
 
 def _with_tokens(folder: Path, run: Run) -> Comparison:
     """Each of a hundred teams has a token for the one model."""
-    (core, other), tokens = two_cores(), folder / "tokens.toml"
+    core, tokens = two_cores()[0], folder / "tokens.toml"
     entry = '[team-{}]\nsha256 = "{}"\nrole = "score"\nmodels = ["m"]\n'
     tokens.write_text("".join(entry.format(i, hashlib.sha256(b"token-%d" % i).hexdigest()) for i in range(100)))
     command, headers = pinned(logitd_command(folder / "plain"), core), JSON | {"Authorization": "Bearer token-99"}
-    with serving(command, {"LOGITD_TOKENS_FILE": str(tokens)}) as checking, serving(command) as open_to_all:
-        load = partial(requests_per_second, body=folder / "body.json", seconds=run.load_seconds, core=other)
-        path = "/models/m/predict_proba"
-        require_close(
-            "The status with a wrong token",
-            checking.post(path, headers={"Authorization": "Bearer x"}).status_code,
-            401,
-            0,
-        )
-        measures = {
-            name: partial(load, server.base_url.join(path), headers=headers)
-            for name, server in ((OURS, checking), (_OPEN, open_to_all))
-        }
-        samples = in_turns(measures, 2 * run.rounds - 1)
+    with running(command, {"LOGITD_TOKENS_FILE": str(tokens)}) as checking, running(command) as open_to_all:
+        refused = checking.client.post(_PATH, headers={"Authorization": "Bearer x"})
+        require_close("The status with a wrong token", refused.status_code, 401, 0)
+        loads = {OURS: (checking, _PATH), _OPEN: (open_to_all, _PATH)}
+        samples = at_the_same_time(loads, folder / "body.json", run, headers)
     return Comparison("One row, with named tokens", "requests/s", samples, "a wrong token is refused.", [Lead(0.97)])
 
 

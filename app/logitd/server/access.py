@@ -111,7 +111,7 @@ class Access:
         if (caller := self.identify(call)) is None:
             raise _unauthorized("send your token" if self.named else "send the server's LOGITD_API_TOKEN")
         call.caller = caller
-        if caller.models is not None:
+        if caller.models is not None and model not in caller.models:
             _require_model(caller, model)
 
     def probe(self, call: Call, model: str) -> None:

@@ -113,14 +113,20 @@ class Watch:
 
             self._journal = journal.Journal(settings)
         self._to_count, self._to_keep = _Buffer(list), _Buffer(list)
-        self._rows, self._buffered = defaultdict[Watched, int](int), 0
+        self.rows = defaultdict[Watched, int](int)
+        """How many each version has scored since the buffer was emptied."""
+        self._buffered = 0
         self._unwritten, self._unwritten_bytes = deque[_Unwritten](), 0
         self._draining, self._writing, self._is_up = asyncio.Lock(), asyncio.Lock(), True
+
+    def wants(self, watched: Watched) -> bool:
+        """Whether a version's next rows are to be looked at, and not only added to `rows`."""
+        return self._journal is not None or time.time() >= watched.counted_until
 
     def add(self, rules: Rules, observation: Observation, size: int) -> None:
         """Take a request's rows, whose body had `size` bytes. This is all that scoring waits for."""
         watched, rows, (now,) = rules.watched, len(observation.probabilities), observation.times
-        self._rows[watched] += rows
+        self.rows[watched] += rows
         if now >= watched.counted_until:
             affordable = watched.afford(rows, now)
             self._to_count[rules].append(observation if rows == affordable else sampled(observation, affordable))
@@ -130,7 +136,7 @@ class Watch:
     def add_row(self, rules: Rules, scored: ScoredRow, key: str | None, request_id: bytes, size: int) -> None:
         """Take a request's only row."""
         watched, now = rules.watched, time.time()
-        self._rows[watched] += 1
+        self.rows[watched] += 1
         if now >= watched.counted_until:
             watched.afford(1, now)
             self._to_count[rules].append((scored, key, request_id, now))
@@ -146,7 +152,7 @@ class Watch:
 
     def absorb(self, watched: Watched, rows: int, found: Digest, started: float) -> None:
         """Take what a child made of a heavy request. Its table is a Parquet file."""
-        self._rows[watched] += rows
+        self.rows[watched] += rows
         self._note(watched, found)
         if found.table and self._journal is not None:
             from logitd.monitoring.journal import day_of, from_parquet
@@ -177,10 +183,10 @@ class Watch:
         if everyones and self._everyone[1:]:
             await asyncio.sleep(1.5 * _TICK_SECONDS)
         async with self._draining:
-            rows, to_count, to_keep = self._rows, self._to_count, self._to_keep
+            rows, to_count, to_keep = self.rows, self._to_count, self._to_keep
             if not rows:
                 return
-            self._rows, self._to_count, self._to_keep, self._buffered = (
+            self.rows, self._to_count, self._to_keep, self._buffered = (
                 defaultdict(int),
                 _Buffer(list),
                 _Buffer(list),

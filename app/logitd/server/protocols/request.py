@@ -140,12 +140,11 @@ class ScoringRequest:
             return None
         if (scored := live.model.score_row(rows[0], options, source.header)) is None:
             return None
-        key = (
-            None
-            if (column := options.key) is None
-            else key_of(source.column(column, live.model.inputs, "key")[0], column)
-        )
-        self.watch.add_row(self._rules(options), scored, key, self.call.id, len(body))
+        if (column := options.key) is None and not self.watch.wants(live):
+            self.watch.rows[live] += 1
+        else:
+            key = None if column is None else key_of(source.first_key(column, live.model.inputs), column)
+            self.watch.add_row(self._rules(options), scored, key, self.call.id, len(body))
         self.metrics.scored_row(live.scores_key, scored[0], live.model.threshold_under(options))
         return scored[0]
 
