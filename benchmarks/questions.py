@@ -58,7 +58,7 @@ def in_json(contender: str, batch: Batch, by: By) -> Question:
     if contender in (MLSERVER, TRITON):
         return question(f"/v2/models/{by}/infer", _tensors(batch, by), lambda reply: reply["outputs"][0]["data"][1::2])
     key, rows, answer = ("features", rows[0], "probability") if len(rows) == 1 else ("instances", rows, "probabilities")
-    route = f"/models/{batch.model}/predict_proba" if contender == OURS else f"/{batch.model}/{by}/{key}"
+    route = f"/models/{batch.model}/predict_proba" if contender in (OURS, CONSTANT) else f"/{batch.model}/{by}/{key}"
     return question(route, {key: rows}, lambda reply: reply[answer])
 
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 import joblib
+import numpy as np
 import pandas as pd
 import polars as pl
 
@@ -56,6 +57,9 @@ def _training(table: Path, size: str, run: Run) -> Comparison:
         name = f"pandas (engine={engine}) + scikit-learn, tol={tolerance:g}"
         measures[name] = timed(partial(_peer_train, table, engine, tolerance))
     measures["Floor: parsing the CSV with Polars"] = timed(partial(pl.read_csv, table))
+    measures["Floor: fitting them in memory"] = timed(
+        partial(logitd.train, np.ascontiguousarray(features), outcomes, validation="none")
+    )
     checked = f"the fits' mean losses agree within {SAME_LOSS:g}."
     return Comparison(f"Read, fit and store {size}", "seconds", in_turns(measures, run.rounds), checked, [Lead(2)])
 
