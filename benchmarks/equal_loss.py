@@ -95,11 +95,11 @@ def race_fits(course: Course, rounds: int, rehearsal: Course | None = None) -> S
 
 
 def _bare_sums(numbers: Array, outcomes: Array) -> None:
-    """Make the products that a fit with correlations and exact standard errors needs, and nothing else."""
+    """Make what a fit with correlations and exact standard errors needs: two squares, and three passes between."""
     for _ in range(2):
         np.dot(numbers.T, numbers)
     for _ in range(3):
-        np.dot(outcomes, numbers)
+        np.dot(np.exp(outcomes), numbers)
 
 
 def _confirm(course: Course, settings: Mapping[str, Trial]) -> dict[str, Trial]:

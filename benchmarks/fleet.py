@@ -31,17 +31,23 @@ from logitd.arrays import Array
 ONNX, SCIKIT, MLSERVER, KSERVE = "FastAPI + ONNX Runtime", "FastAPI + scikit-learn", "MLServer", "KServe"
 TRITON = "Triton"
 EMPTY = f"{FLOOR}empty handler"
-CONSTANT = f"{FLOOR}logitd with a constant reply"
+UNCHECKED = f"{FLOOR}logitd with no routing, checks or metrics"
 EVERYONE = (OURS, ONNX, SCIKIT, MLSERVER, KSERVE, TRITON, EMPTY)
 COLUMNS, MIXED_NUMBERS, LEVEL_COUNTS = 30, 10, (2, 4, 8, 20, 50)
 BATCH = 1000
 _PEERS = Path(__file__).with_name("peers")
-_WITH_CONSTANT_REPLY = """
+_WITHOUT_CHECKS = """
+import math, numpy, orjson
 from logitd.cli import main
 from logitd.server.app import App
 from logitd.server.http.messages import JSON, Reply
 
-App.answer_at_once = lambda *_: Reply(200, b"{}", [JSON])
+def answer(self, address, headers, body):
+    scorer = self.service.catalog.entries["numbers"].live.model.scorer
+    log_odds = scorer.intercept + float(scorer.slopes.dot(numpy.array(orjson.loads(body)["features"])))
+    return Reply(200, orjson.dumps({"probability": 1 / (1 + math.exp(-log_odds))}), [JSON])
+
+App.answer_at_once = answer
 main()
 """
 
@@ -72,8 +78,8 @@ class Fleet:
         environment, ready = {"MODELS": str(self.folder), "OTEL_SDK_DISABLED": "true"}, "/readyz"
         if name == OURS:
             command = logitd_command(self.folder / "store")
-        elif name == CONSTANT:
-            command = [sys.executable, "-c", _WITH_CONSTANT_REPLY, "serve", "--store", str(self.folder / "store")]
+        elif name == UNCHECKED:
+            command = [sys.executable, "-c", _WITHOUT_CHECKS, "serve", "--store", str(self.folder / "store")]
         elif name == EMPTY:
             command = uvicorn_command("empty:app", "--lifespan", "off")
         elif name == MLSERVER:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from benchmarks.fleet import CONSTANT, EMPTY, KSERVE, MLSERVER, OURS, TRITON, Batch
+from benchmarks.fleet import EMPTY, KSERVE, MLSERVER, OURS, TRITON, UNCHECKED, Batch
 from benchmarks.harness import BenchmarkError, require_close
 from benchmarks.load import JSON
 
@@ -50,7 +50,7 @@ def in_json(contender: str, batch: Batch, by: By) -> Question:
     rows = batch.rows.to_dict("records") if by == "name" else batch.rows.to_numpy().tolist()
 
     def question(route: str, content: Any, find: Callable[[Any], ArrayLike]) -> Question:
-        read = None if contender in (EMPTY, CONSTANT) else lambda reply: find(json.loads(reply))
+        read = None if contender == EMPTY else lambda reply: find(json.loads(reply))
         return Question(batch, route, json.dumps(content).encode(), read)
 
     if contender == KSERVE:
@@ -58,7 +58,7 @@ def in_json(contender: str, batch: Batch, by: By) -> Question:
     if contender in (MLSERVER, TRITON):
         return question(f"/v2/models/{by}/infer", _tensors(batch, by), lambda reply: reply["outputs"][0]["data"][1::2])
     key, rows, answer = ("features", rows[0], "probability") if len(rows) == 1 else ("instances", rows, "probabilities")
-    route = f"/models/{batch.model}/predict_proba" if contender in (OURS, CONSTANT) else f"/{batch.model}/{by}/{key}"
+    route = f"/models/{batch.model}/predict_proba" if contender in (OURS, UNCHECKED) else f"/{batch.model}/{by}/{key}"
     return question(route, {key: rows}, lambda reply: reply[answer])
 
 

@@ -9,7 +9,6 @@ import httpx
 
 from benchmarks.fleet import (
     BATCH,
-    CONSTANT,
     EMPTY,
     EVERYONE,
     KSERVE,
@@ -19,6 +18,7 @@ from benchmarks.fleet import (
     ONNX,
     SCIKIT,
     TRITON,
+    UNCHECKED,
     Batch,
     prepared,
 )
@@ -54,12 +54,12 @@ class _Track:
 
 def compare(run: Run) -> Iterator[Comparison]:
     """Serve the same models from each contender, and load them in turn."""
-    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, CONSTANT)) as servers:
+    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, UNCHECKED)) as servers:
         track, numbers = _Track(run, fleet.folder, servers), fleet.numbers
         over_servers = Lead(10, "MLServer and KServe", (MLSERVER, KSERVE))
         yield _comparison(
             "1 row by position",
-            track.of_json(numbers, 1, "position", (*EVERYONE, CONSTANT)),
+            track.of_json(numbers, 1, "position", (*EVERYONE, UNCHECKED)),
             Lead(4.5),
             Lead(4.5, "FastAPI", [ONNX]),
             over_servers,

@@ -29,11 +29,9 @@ _WITHOUT_BUFFER = """
 from logitd.cli import main
 from logitd.server.protocols.request import ScoringRequest
 
-def score_alone(self, source, options):
-    live, rows, body = self.served, source.rows, self.body
-    if len(rows) != 1 or live.share or self.explains or not self.in_server or not isinstance(body, bytes):
-        return None
-    probability = live.model.score_row(rows[0], options, source.header)[0]
+def score_alone(self, row, options, source=None):
+    live = self.served
+    probability = live.model.score_row(row, options, source.header if source else None)[0]
     self.metrics.scored_row(live.scores_key, probability, live.model.threshold_under(options))
     return probability
 

@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 # About 5 MB: a block stays in cache through all its steps, and Python's cost per call stays small beside them.
 _BLOCK_CELLS = 600_000
+_LONG_COLUMN = 70_000
 
 
 @cache
@@ -44,6 +45,11 @@ def row_blocks(rows: int, width: int) -> list[slice]:
 def map_blocks(work: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterator[Result]:
     """Work on each block, on a thread per core, and give the results in order."""
     return map(work, blocks) if len(blocks) == 1 else _pool().map(work, blocks)
+
+
+def map_columns(work: Callable[[Item], Result], columns: Sequence[Item], rows: int) -> list[Result]:
+    """Work on each of some columns, on threads if they are long enough to be worth it."""
+    return list(map_blocks(work, columns) if rows > _LONG_COLUMN else map(work, columns))
 
 
 def map_waits(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

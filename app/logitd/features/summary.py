@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from logitd.arrays import Array, taken
-from logitd.parallel import map_blocks, row_blocks
+from logitd.parallel import map_blocks, map_columns, row_blocks
 from logitd.tables.rows import Rows
 
 _ROWS_SIDE_BY_SIDE = 32
@@ -54,7 +54,11 @@ def summarise(rows: Rows, weights: Array | None, uncounted: Collection[int] = ()
     """Summarise rows in one pass. The texts in `uncounted` get no totals."""
     blocks = row_blocks(*rows.numbers.shape)
     parts = map_blocks(lambda block: summarise_block(rows.numbers[block], taken(weights, block)), blocks)
-    levels = [Counter({} if at in uncounted else text.totals(weights)) for at, text in enumerate(rows.texts)]
+    levels = map_columns(
+        lambda at: Counter({} if at in uncounted else rows.texts[at].totals(weights)),
+        range(len(rows.texts)),
+        len(rows.numbers),
+    )
     return Summary(reduce(NumberSummary.__add__, parts), levels)
 
 

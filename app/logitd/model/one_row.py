@@ -74,15 +74,15 @@ class RowScorer:
         except (LookupError, TypeError, ValueError, OverflowError):
             return None
         log_odds += self._scorer.intercept
-        for effect in map(getitem, self._effects, slots):
+        for effect in map(getitem, self._effects, slots) if slots else ():
             log_odds += effect
-        return (float(inverse_logit(log_odds)), read, texts) if math.isfinite(log_odds) else None
+        return (inverse_logit(log_odds), read, texts) if math.isfinite(log_odds) else None
 
     def _of_numbers(self, numbers: Sequence[float | None], slots: list[int]) -> tuple[float, bytes]:
         schema = self._schema
         if schema.width == len(numbers):
             read = self._pack(*numbers)
-            return self._scorer.products(np.ndarray((1, len(numbers)), float, read)).item(), read
+            return float(self._scorer.products(np.frombuffer(read))), read
         encoded, gaps = [*numbers, *[0.0] * (schema.encoded_width - len(numbers))], [*numbers]
         for indicator, place in enumerate(schema.indicated, len(numbers)):
             if numbers[place] is None:
@@ -95,7 +95,7 @@ class RowScorer:
                 if findings.faults:
                     raise ValueError("a term is undefined")
             block = schema.widen(design).numbers
-        return self._scorer.products(block).item(), self._pack(*gaps)
+        return float(self._scorer.products(block[0])), self._pack(*gaps)
 
     def _of_sparse(self, cells: Sequence[str | None]) -> float:
         total, slopes = 0.0, self._sparse_slopes

@@ -61,7 +61,7 @@ class Scorer:
         return log_odds
 
     def products(self, numbers: Array) -> Array:
-        """Return the numeric columns' part of the log-odds. They must be in C order."""
+        """Return the numeric columns' part of the log-odds, of one row or of rows in C order."""
         # BLAS sums in an order that depends on the batch; einsum does not.
-        products: Array = _einsum("ij,j->i", numbers, self.slopes)
+        products: Array = _einsum("...j,j", numbers, self.slopes)
         return products

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.arrays import Array, Indices, Mask, broadcast, take_rows
+from logitd.parallel import map_columns
 from logitd.regression.crossing import Crossing, crossings
 from logitd.sparse import Sparse, taken_rows
 
@@ -80,7 +81,8 @@ class Layout:
 
     def with_crossings(self, design: Design) -> Design:
         """Spare each pass over rows that are to be fitted the crossing of their codes."""
-        return design._replace(crossed=[codes for _, codes in self._crossed(design)])
+        crossed = map_columns(lambda own: own.codes(design.codes), self._crossings, len(design.numbers))
+        return design._replace(crossed=crossed)
 
     @cached_property
     def fitted(self) -> Indices:

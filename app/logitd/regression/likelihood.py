@@ -19,8 +19,9 @@ _FACTORS_OF_A_PRODUCT = 64
 def inverse_logit(log_odds: Scores) -> Scores:
     """Convert log-odds to probabilities."""
     # exp overflows above 709, where the probability is zero for every purpose.
-    against = min(-log_odds, 709.0) if isinstance(log_odds, float) else np.minimum(-log_odds, 709.0)
-    probabilities: Scores = 1.0 / (1.0 + np.exp(against))
+    if isinstance(log_odds, float):
+        return 1.0 / (1.0 + float(np.exp(709.0 if log_odds < -709.0 else -log_odds)))
+    probabilities: Scores = 1.0 / (1.0 + np.exp(np.minimum(-log_odds, 709.0)))
     return probabilities
 
 

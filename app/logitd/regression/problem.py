@@ -228,7 +228,8 @@ def _block_sums(layout: Layout, centre: Array, block: Block) -> Array:
 def _chances(by_class: Array, by_level: list[Array], block: Block) -> Array:
     chances: Array = by_class[0] + block.outcomes * (by_class[1] - by_class[0])
     for codes, level_chances in zip(block.design.codes, by_level, strict=True):
-        np.maximum(chances, level_chances.take(codes), out=chances)
+        if level_chances.max() > by_class.min():
+            np.maximum(chances, level_chances.take(codes), out=chances)
     return chances
 
 

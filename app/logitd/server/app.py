@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -54,6 +55,10 @@ class App(FastAPI):
         if origins := service.settings.origins:
             self._outermost = CORSMiddleware(self._dispatch, origins, ["*"], ["*"], expose_headers=_EXPOSED)
         self._has_cors = bool(origins)
+        self._scoring_route = lru_cache(maxsize=4096)(self._find_scoring_route)
+
+    def _find_scoring_route(self, path: bytes) -> Match | None:
+        return None if b"%" in path else self.scoring.match(self._own(path.decode("latin-1")))
 
     def _own(self, path: str) -> str:
         return path[len(self._prefix) - 1 :] if self._prefix and path.startswith(self._prefix) else path
@@ -78,7 +83,7 @@ class App(FastAPI):
     def answer_at_once(self, address: bytes, headers: Headers, body: bytes) -> Reply | None:
         """Reply to a whole POST to a scoring path, if that takes no waiting."""
         path, _, query = address.partition(b"?")
-        if b"%" in path or (match := self.scoring.match(self._own(path.decode("latin-1")))) is None:
+        if (match := self._scoring_route(path)) is None:
             return None
         started = time.perf_counter()
         call = Call({"headers": headers, "query_string": query}, empty_receive, match.parameters)

@@ -16,7 +16,6 @@ from logitd.tables.formats.json_text import count_openers, parse_matrix
 from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.spelling import level_text
 
-DEPTH_OF_ROWS = 3
 _START = re.compile(rb'\s*\{\s*"instances"\s*:\s*(\[)\s*(\{[^{}]*\})')
 _NAME_OF_A_NUMBER = re.compile(rb'"[^"\\]*": *(?=[-\d])')
 _LEAST_ROWS_OF_A_MATRIX = 100
@@ -54,7 +53,9 @@ def _of_numbers(body: bytes, start: int, keys: list[bytes], signature: Signature
         spans[starts] = b" " * len(key)
     if text.find(b"[", 1) > 0:
         raise ValueError("a row or a cell is an array")
-    matrix = parse_matrix(text.replace(b"{", b"[").replace(b"}", b"]"), count_openers(text))
+    openings = np.flatnonzero(codes == ord("{"))
+    codes[openings], codes[codes == ord("}")] = b"[]"
+    matrix = parse_matrix(text, len(openings) + 1)
     if matrix.shape != colons.shape:
         raise ValueError("a value has no key")
     places = {key[1 : key.rindex(b'"')].decode(): place for place, key in enumerate(keys)}

@@ -9,13 +9,12 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
-from logitd.parallel import map_blocks
+from logitd.parallel import map_columns
 from logitd.tables.frame import HEAD_CELLS, FrameTable
 from logitd.tables.objects import MatrixTable, series_of
 from logitd.tables.rows import Text
 from logitd.tables.spelling import Gaps, level_text
 
-_WORTH_THREADS = 30_000
 _PLAIN_DTYPES: dict[Any, pl.DataType] = {
     np.dtype(float): pl.Float64(),
     np.dtype(np.int64): pl.Int64(),
@@ -104,7 +103,7 @@ class PandasTable(FrameTable):
     def __init__(self, frame: Any, names: Sequence[str] | None) -> None:
         columns = [column for _, column in frame.items()]
         super().__init__(_OnDemand(columns), names, len(frame))
-        self._plain = list(map_blocks(_plain, columns) if len(frame) > _WORTH_THREADS else map(_plain, columns))
+        self._plain = map_columns(_plain, columns, len(frame))
 
     def blank(self, gaps: Gaps) -> None:
         super().blank(gaps)

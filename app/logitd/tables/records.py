@@ -110,11 +110,6 @@ class Records:
         except (LookupError, TypeError, ValueError):
             return self._column_row_by_row(name, signature)
 
-    def first_key(self, name: str, signature: Signature) -> Any:
-        """Return the first row's key."""
-        row = self._as_given[0]
-        return row[name] if type(row) is dict and name in row else self.column(name, signature, "key")[0]
-
     def _column_row_by_row(self, name: str, signature: Signature) -> list[Any]:
         picker = _Picker(Signature((self.header or signature).entries, (), (name,)), [])
         records = self._as_given.tolist() if isinstance(self._as_given, np.ndarray) else self._as_given

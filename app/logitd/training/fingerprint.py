@@ -34,16 +34,20 @@ def row_hashes(rows: Rows) -> Hashes:
     height, width = rows.numbers.shape
     multipliers = _multipliers(width + len(rows.texts))
 
-    def of_numbers(block: slice) -> Hashes:
+    checksums = ([zlib.crc32(own.encode(errors="replace")) for own in map(_spelt, text.values)] for text in rows.texts)
+    levels = [np.array(own, np.uint64) * factor for own, factor in zip(checksums, multipliers[width:], strict=True)]
+    codes = [text.row_codes() for text in rows.texts]
+
+    def of_block(block: slice) -> Hashes:
         bits = (rows.numbers[block] + 0.0).view(np.uint64)  # which makes 0 of -0
         # A small whole number has all its information in the high bits, which a product would lose.
         bits ^= bits >> _HALF
-        return np.asarray(np.einsum("ij,j->i", bits, multipliers[:width]))
+        sums: Hashes = np.einsum("ij,j->i", bits, multipliers[:width])
+        for by_level, own in zip(levels, codes, strict=True):
+            sums += by_level.take(own[block])
+        return sums
 
-    hashes = np.concatenate(list(map_blocks(of_numbers, row_blocks(height, 8 * width))))
-    for text, multiplier in zip(rows.texts, multipliers[width:], strict=True):
-        checksums = [zlib.crc32(own.encode(errors="replace")) for own in map(_spelt, text.values)]
-        hashes += (np.array(checksums, np.uint64) * multiplier).take(text.row_codes())
+    hashes = np.concatenate(list(map_blocks(of_block, row_blocks(height, 8 * width))))
     if (sparse := rows.sparse) is not None:
         factors = np.random.default_rng(0).random(sparse.width)
         sums = map_blocks(lambda block: sparse.take(block).times(factors), sparse.blocks())

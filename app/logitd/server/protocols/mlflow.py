@@ -34,10 +34,10 @@ def respond(request: ScoringRequest) -> Reply:
         prediction.score(chain([first], sources))
     elif is_named := type(content := request.json_with_b64(body)) is dict:
         prediction = Prediction(request, attributes, content.get("params"), content.get("parameters"))
-        prediction.score([_rows(content, signature)])
+        prediction.score_records(_rows(content, signature))
     else:
         prediction = Prediction(request, attributes)
-        prediction.score([rows_of(content, signature)])
+        prediction.score_records(rows_of(content, signature))
     return prediction.reply("predictions") if is_named and not wants_table else _bare(prediction, accept)
 
 

@@ -4,6 +4,9 @@ import io
 from collections.abc import Iterator
 from typing import Any, Literal
 
+import msgspec
+import numpy as np
+
 from logitd.errors import InvalidInputError
 from logitd.model.batch import Batch, Decoded, Scores, score_options
 from logitd.server.http import negotiation
@@ -12,7 +15,7 @@ from logitd.server.http.multipart import unpacked
 from logitd.server.protocols.request import ScoringRequest, Served
 from logitd.tables.formats import ARROW, NPY
 from logitd.tables.formats.json_text import is_json
-from logitd.tables.named_rows import DEPTH_OF_ROWS, read_named_rows
+from logitd.tables.named_rows import Cell, read_named_rows
 from logitd.tables.records import Records
 from logitd.tables.table import Table
 
@@ -23,20 +26,28 @@ _MANY_ROWS_BYTES = 2**13
 _OPTIONS_OF_A_BLOCK = {"threshold", "strict", "version"}
 
 
+class _LoneRow(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    features: dict[str, Cell] | list[Cell]
+
+
+_parse_lone_row = msgspec.json.Decoder(_LoneRow).decode
+
+
 def respond(action: Action, request: ScoringRequest) -> Reply:
     """Score a body in any format, and answer in the one that `Accept` asks for."""
-    media, request.explains = negotiation.negotiate(request.call.headers.get(b"accept", b"")), action == "explain"
-    query = request.call.query()
+    media, query = negotiation.negotiate(request.call.headers.get(b"accept", b"")), request.call.query()
+    if action == "explain":
+        request.explains = True
+    elif media == negotiation.JSON and (reply := _reply_to_lone_row(action, request, query)):
+        return reply
     rows = _read_at_once(request, query) if request.in_server else None
     if media != negotiation.JSON or request.explains:
         _leave_heavy_reply(action, request, media, is_arrow=isinstance(rows, Table))
     if rows is not None:
         scores = request.score(batch := request.batch(query), [rows])
     elif request.in_server and (content := _plain_request(request)) is not None:
-        if media == negotiation.JSON and (reply := _reply_to_lone_row(action, request, content, query)):
-            return reply
         batch = request.batch(query)
-        scores = request.score(batch, [batch.records(content, json_wins=True)])
+        scores = _score_records(request, batch, batch.records(content, json_wins=True))
     else:
         batch, scores = _score_file(request)
     if media == negotiation.JSON:
@@ -61,18 +72,23 @@ def _read_at_once(request: ScoringRequest, query: dict[str, Any]) -> Table | Dec
         from logitd.tables.formats.arrow import plain_floats
 
         return plain_floats(body)
-    if len(body) < _MANY_ROWS_BYTES or request.settings.max_json_depth < DEPTH_OF_ROWS:
+    if len(body) < _MANY_ROWS_BYTES:
         return None
     model = request.served.model
     rows = None if model.record.missing else read_named_rows(body, model.inputs)
     return rows and Decoded(rows, model.inputs)
 
 
-def _reply_to_lone_row(action: Action, request: ScoringRequest, content: Any, query: dict[str, Any]) -> Reply | None:
+def _reply_to_lone_row(action: Action, request: ScoringRequest, query: dict[str, Any]) -> Reply | None:
     """Answer the commonest request of all, one ordinary row with nothing beside it, without a `Batch`."""
-    if type(content) is not dict or len(content) > 1 or (options := score_options(query)).on_error == "null":
+    body = request.body
+    if not isinstance(body, bytes) or len(body) > _MANY_ROWS_BYTES or "on_error" in query:
         return None
-    if (probability := request.score_alone(Records([content.get("features")]), options)) is None:
+    try:
+        row = _parse_lone_row(body).features
+    except ValueError:
+        return None
+    if (probability := request.score_alone(row, options := score_options(query))) is None:
         return None
     reply = _heading(action, served := request.served, threshold := served.model.threshold_under(options))
     reply["probability"] = probability
@@ -92,6 +108,13 @@ def _plain_request(request: ScoringRequest) -> Any:
             raise
         return None
     return content if type(content) is not dict or "features" in content or "instances" in content else None
+
+
+def _score_records(request: ScoringRequest, batch: Batch, source: Records) -> Scores:
+    if (probability := request.score_if_alone(source, batch.options)) is None:
+        return request.score(batch, [source])
+    batch.height = 1
+    return Scores(np.array([probability]), None, {})
 
 
 def _score_file(request: ScoringRequest) -> tuple[Batch, Scores]:

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logitd.errors import InvalidInputError, Limit, TooLargeError
-from logitd.model.batch import Batch, Decoded, ScoredPiece, Scores, Source
+from logitd.model.batch import Batch, Decoded, ScoredPiece, Scores, Source, score_options
 from logitd.model.model import Model
 from logitd.monitoring.observations import Observation, Rules, Watched, key_of, keys_of, rescored
 from logitd.options import ProtocolOptions, ScoreOptions
-from logitd.server.http.messages import Call, Headers, Reply, bytes_of, json_reply, version_header
+from logitd.server.http.messages import JSON, Call, Reply, bytes_of, encode, version_header
 from logitd.server.http.negotiation import warnings_header
 from logitd.server.process.metrics import Metrics, scores_key
 from logitd.server.protocols.layouts import without_b64
@@ -123,30 +123,34 @@ class ScoringRequest:
 
     def score(self, batch: Batch, sources: Iterable[Source | Decoded]) -> Scores:
         """Score, and count what was scored. From then on, `served` is the version that answers."""
-        only = sources[0] if type(sources) is list else None
-        if type(only) is Records and (probability := self.score_alone(only, batch.options)) is not None:
-            batch.height = 1
-            return Scores(np.array([probability]), None, {})
         scores = self._observed(batch, batch.score_all(sources, partial(self._note, batch), explain=self.explains))
         self.metrics.scored(self.served.scores_key, batch, scores.probabilities)
         return scores
 
-    def score_alone(self, source: Records, options: ScoreOptions) -> float | None:
+    def score_if_alone(self, source: Records, options: ScoreOptions) -> float | None:
+        """Try `score_alone`, if the source has one row and the body is small."""
+        is_light = isinstance(self.body, bytes) and len(self.body) <= _LIGHT_TEXT_BYTES and not self.explains
+        return self.score_alone(source.rows[0], options, source) if is_light and len(source.rows) == 1 else None
+
+    def score_alone(self, row: Any, options: ScoreOptions, source: Records | None = None) -> float | None:
         """Score and count a request's only row. Give None unless it is ordinary and sure to be the live version's."""
-        live, rows, body = self.served, source.rows, self.body
-        if len(rows) != 1 or live.share or self.explains or not isinstance(self.watch, Watch):
+        live, watch = self.served, self.watch
+        if live.share or not isinstance(watch, Watch):
             return None
-        if not isinstance(body, bytes) or len(body) > _LIGHT_TEXT_BYTES:
+        if (scored := live.model.score_row(row, options, source.header if source else None)) is None:
             return None
-        if (scored := live.model.score_row(rows[0], options, source.header)) is None:
-            return None
-        if (column := options.key) is None and not self.watch.wants(live):
-            self.watch.rows[live] += 1
+        if (column := options.key) is None and not watch.wants(live):
+            watch.rows[live] += 1
         else:
-            key = None if column is None else key_of(source.first_key(column, live.model.inputs), column)
-            self.watch.add_row(self._rules(options), scored, key, self.call.id, len(body))
+            key = None if column is None else key_of(self._key_cell(row, column, source), column)
+            watch.add_row(self._rules(options), scored, key, self.call.id, len(bytes_of(self.body)))
         self.metrics.scored_row(live.scores_key, scored[0], live.model.threshold_under(options))
         return scored[0]
+
+    def _key_cell(self, row: Any, column: str, source: Records | None) -> Any:
+        if type(row) is dict and column in row:
+            return row[column]
+        return (source or Records([row])).column(column, self.served.model.inputs, "key")[0]
 
     def _rules(self, options: ScoreOptions) -> Rules:
         live = self.served
@@ -193,7 +197,7 @@ class ScoringRequest:
 class Prediction:
     """Scores as other servers' protocols give them."""
 
-    __slots__ = ("_request", "batch", "headers", "method", "probabilities")
+    __slots__ = ("_batch", "_given", "_request", "headers", "method", "options", "probabilities")
 
     def __init__(self, request: ScoringRequest, *parameters: Any) -> None:
         """Of the query and each set of parameters, the later wins."""
@@ -204,18 +208,44 @@ class Prediction:
         if known := given and {name: value for name, value in given.items() if _is_ours(name[:100])}:
             ProtocolOptions.parse_again(known)
         self.method = known.pop("predict_method", None) or request.settings.predict_method
-        self._request, self.batch = request, request.batch(known)
+        self._request, self._given, self.options = request, known, score_options(known)
+        self._batch: Batch | None = None
+
+    @property
+    def batch(self) -> Batch:
+        """The rows' batch, which one ordinary row does without."""
+        self._batch = self._batch or self._request.batch(self._given)
+        return self._batch
+
+    @property
+    def model(self) -> Model:
+        """The model that answers."""
+        return self._request.served.model
+
+    def score_records(self, source: Records) -> None:
+        """Score rows that came as JSON."""
+        if (probability := self._request.score_if_alone(source, self.options)) is None:
+            self.score([source])
+        else:
+            self.probabilities, self.headers = np.array([probability]), [self._request.served.header]
 
     def score(self, sources: Iterable[Source]) -> None:
-        """Score the rows."""
+        """Score any rows."""
         self.probabilities = self._request.score(self.batch, sources).probabilities
         if not self.batch.height:
             raise InvalidInputError("The request has no rows.", "empty_table")
-        self.headers: Headers = [self._request.served.header, *warnings_header(self.batch.warnings())]
+        self.headers = [self._request.served.header, *warnings_header(self.batch.warnings())]
+
+    def labels(self) -> NDArray[Any]:
+        """Label the rows."""
+        if self._batch is not None:
+            return self._batch.labels(self.probabilities)
+        model = self.model
+        return model.labels[1:] if self.probabilities.item() > model.threshold_under(self.options) else model.labels[:1]
 
     def positive_place(self) -> int:
         """Return the positive class's index. Callers expect scikit-learn's order, in which the labels are sorted."""
-        negative, positive = self.batch.model.classes
+        negative, positive = self.model.classes
         return int(isinstance(negative, str) != isinstance(positive, str) or negative < positive)  # type: ignore[operator]
 
     def by_class(self) -> NDArray[Any]:
@@ -226,14 +256,14 @@ class Prediction:
 
     def predictions(self) -> NDArray[Any]:
         """Return what scikit-learn's method of that name would."""
-        return self.by_class() if self.method == "predict_proba" else self.batch.labels(self.probabilities)
+        return self.by_class() if self.method == "predict_proba" else self.labels()
 
     def reply(self, *keys: str) -> Reply:
         """Answer with the predictions under some keys."""
         content: dict[str, Any] = dict.fromkeys(keys, self.predictions())
-        if self.batch.errors:
-            content["errors"] = self.batch.errors
-        return json_reply(content, headers=self.headers)
+        if self._batch is not None and self._batch.errors:
+            content["errors"] = self._batch.errors
+        return Reply(200, encode(content), [JSON, *self.headers])
 
 
 def as_parameters(given: Any) -> dict[str, Any]:

@@ -12,6 +12,6 @@ def respond(request: ScoringRequest) -> Reply:
     if not isinstance(content, dict) or ("instances" in content) == ("inputs" in content):
         raise InvalidInputError('The JSON must hold either "instances" or "inputs".')
     columnar, prediction = "inputs" in content, Prediction(request, content.get("params"), content.get("parameters"))
-    prediction.score([rows_of(content["inputs" if columnar else "instances"], request.served.model.inputs)])
+    prediction.score_records(rows_of(content["inputs" if columnar else "instances"], request.served.model.inputs))
     # For `inputs`, TensorFlow Serving's callers read one key and KServe's the other.
     return prediction.reply("predictions", "outputs") if columnar else prediction.reply("predictions")

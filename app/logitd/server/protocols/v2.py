@@ -31,15 +31,15 @@ def respond(request: ScoringRequest) -> Reply:
     request_id = content.get("id")
     if request_id is not None and type(request_id) not in (str, int):
         raise InvalidInputError('"id" must be text.')
-    scores = Prediction(request, parameters)
-    if scores.batch.options.on_error == "null":
+    scores = Prediction(request, parameters or None)
+    if scores.options.on_error == "null":
         raise InvalidOptionError("A tensor cannot hold a null, so this protocol has no on_error.")
     for name, own in asked:
         if "classification" in own:
             _check_classification(name, own["classification"], scores.method)
             if rows.height > _LIGHT_CLASSIFIED_ROWS:
                 request.leave_to_child()
-    scores.score([rows])
+    scores.score_records(rows)
     outputs: list[dict[str, Any]] = []
     tail: list[bytes] = []
     for name, own in asked or [("output-0" if settings.kserve_outputs else scores.method, {})]:
@@ -107,7 +107,7 @@ def _asked_outputs(outputs: Any) -> list[tuple[str, dict[str, Any]]]:
 
 def _output(name: str, scores: Prediction) -> NDArray[Any]:
     if name == "predict":
-        return scores.batch.labels(scores.probabilities)[:, None]
+        return scores.labels()[:, None]
     if name == "predict_proba":
         return scores.by_class()
     return scores.probabilities if name == "probability" else scores.predictions()
@@ -124,7 +124,7 @@ def _check_classification(name: str, classes: Any, method: str) -> None:
 
 def _top_classes(scores: Prediction, classes: int) -> NDArray[Any]:
     """Rank each row's classes as Triton does: `probability:index:label`, with six decimals."""
-    both, labels = scores.by_class(), list(map(level_text, scores.batch.model.classes))
+    both, labels = scores.by_class(), list(map(level_text, scores.model.classes))
     if scores.positive_place() == 0:
         labels.reverse()
     ranks = np.argsort(-both, axis=1, kind="stable")[:, : min(classes, 2)]
