@@ -53,9 +53,7 @@ def _of_numbers(body: bytes, start: int, keys: list[bytes], signature: Signature
         spans[starts] = b" " * len(key)
     if text.find(b"[", 1) > 0:
         raise ValueError("a row or a cell is an array")
-    openings = np.flatnonzero(codes == ord("{"))
-    codes[openings], codes[codes == ord("}")] = b"[]"
-    matrix = parse_matrix(text, len(openings) + 1)
+    matrix = parse_matrix(text.replace(b"{", b"[").replace(b"}", b"]"), count_openers(text))
     if matrix.shape != colons.shape:
         raise ValueError("a value has no key")
     places = {key[1 : key.rindex(b'"')].decode(): place for place, key in enumerate(keys)}

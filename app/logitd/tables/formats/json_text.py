@@ -83,7 +83,7 @@ def _too_deep(max_depth: int) -> InvalidInputError:
     return InvalidInputError(message, "too_deep")
 
 
-def count_openers(data: bytes) -> int:
+def count_openers(data: bytes | bytearray) -> int:
     """Count the opening brackets, those in strings too."""
     if len(data) < 2**13:
         return data.count(b"[") + data.count(b"{")
