@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,14 @@ def fit(spark: Any, path: Path, tolerance: float) -> Array:
     """Return the intercept and the slopes. MLlib standardises the rows once, and keeps them in blocks."""
     table = spark.read.parquet(str(path))
     rows = VectorAssembler(inputCols=table.columns[:-1], outputCol="features").transform(table)
-    try:
-        model = LogisticRegression(labelCol="y", tol=tolerance, maxIter=1000).fit(rows.select("features", "y"))
-    finally:
-        spark.sparkContext.cancelAllJobs()  # one that ran out of time would go on
+    estimator = LogisticRegression(labelCol="y", tol=tolerance, maxIter=1000)
+    # The alarm that ends a slow fit must not interrupt a call to Java, which would leave the connection unusable.
+    with ThreadPoolExecutor(1) as pool:
+        fitting = pool.submit(estimator.fit, rows.select("features", "y"))
+        try:
+            model = fitting.result()
+        finally:
+            while not fitting.done():
+                spark.sparkContext.cancelAllJobs()
+                wait([fitting], 0.2)
     return np.append(model.intercept, model.coefficients.toArray())

@@ -138,9 +138,9 @@ class CellWeigher:
         firsts = np.arange(2 ** (64 - self._shift), dtype=np.uint64) << np.uint64(self._shift)
         self._buckets = np.append(vocabulary.keys.searchsorted(firsts), len(vocabulary.keys)).astype(np.int32).data
 
-    def level(self, cell: str | None) -> int:
+    def level(self, cell: str) -> int:
         """Return the column of a category's level, or raise KeyError."""
-        (token,) = _tokens(self._cutter, cell)
+        (token,) = self._cutter.tokens(cell)
         bucket = (key := term_key(token.encode(), self._seed)) >> self._shift
         column = bisect_left(self._keys, key, self._buckets[bucket], end := self._buckets[bucket + 1])
         if column == end or self._keys[column] != key:

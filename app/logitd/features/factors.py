@@ -114,7 +114,7 @@ class Basis:
             # The products take the place of the factors that they are made of.
             shared = wide[products:]
             np.multiply(shared.take(self._lefts, 0), shared.take(self._rights, 0), wide[products:end])
-        return design._replace(numbers=wide[:end].T)
+        return Design(wide[:end].T, *design[1:])
 
 
 class _Factors:
@@ -147,7 +147,7 @@ class _Factors:
         for category, rows, table in self._tables:
             values[rows] = table.take(codes[category], 1)
         low, high, origin, slope = self._lines
-        values.clip(low, high, values)
+        np.minimum(np.maximum(values, low, out=values), high, out=values)
         values -= origin
         values *= slope
 

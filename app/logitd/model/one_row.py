@@ -80,33 +80,32 @@ class RowScorer:
 
     def _of_numbers(self, numbers: Sequence[float | None], slots: list[int]) -> tuple[float, bytes]:
         schema = self._schema
-        if schema.width == len(numbers):
+        if schema.encoded_width == len(numbers):
             read = self._pack(*numbers)
-            return float(self._scorer.products(np.frombuffer(read))), read
-        encoded, gaps = [*numbers, *[0.0] * (schema.encoded_width - len(numbers))], [*numbers]
-        for indicator, place in enumerate(schema.indicated, len(numbers)):
-            if numbers[place] is None:
-                encoded[place], encoded[indicator], gaps[place] = schema.numbers[place].fill, 1.0, math.nan
-        block = np.array([encoded])
+            row = np.frombuffer(read)
+        else:
+            encoded, gaps = [*numbers, *[0.0] * (schema.encoded_width - len(numbers))], [*numbers]
+            for indicator, place in enumerate(schema.indicated, len(numbers)):
+                if numbers[place] is None:
+                    encoded[place], encoded[indicator], gaps[place] = schema.numbers[place].fill, 1.0, math.nan
+            row, read = np.array(encoded), self._pack(*gaps)
         if schema.terms:
-            design = Design(block, [*np.array(slots, np.intp)[:, None]] if slots else ())
+            design = Design(row[None], [*np.array(slots, np.intp)[:, None]] if slots else ())
             if schema.encoded_width > schema.plain_width:
                 self._encoder.add_terms(design, findings := Findings())
                 if findings.faults:
                     raise ValueError("a term is undefined")
-            block = schema.widen(design).numbers
-        return float(self._scorer.products(block[0])), self._pack(*gaps)
+            row = schema.widen(design).numbers[0]
+        return float(self._scorer.products(row)), read
 
     def _of_sparse(self, cells: Sequence[str | None]) -> float:
         total, slopes = 0.0, self._sparse_slopes
         for (weigher, is_category), cell in zip(self._weighers, cells, strict=True):
-            if cell is not None and len(cell) > LONGEST_CELL:
-                raise ValueError("the text is too long")
-            if not is_category:
+            if is_category and cell and not cell.isspace():
+                total += slopes[weigher.level(cell)]
+            elif is_category or len(cell or "") > LONGEST_CELL:
+                raise ValueError("a null level, or too long a text")
+            else:
                 for column, value in weigher.terms(cell).items():
                     total += value * slopes[column]
-            elif cell and not cell.isspace():
-                total += slopes[weigher.level(cell)]
-            else:
-                raise ValueError("a null")
         return total

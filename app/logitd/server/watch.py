@@ -25,7 +25,8 @@ from logitd.settings import Settings
 if TYPE_CHECKING:  # it imports Arrow, which a server without a journal does without
     from logitd.monitoring.journal import Journal
 
-_TICK_SECONDS, _WRITE_SECONDS = 0.5, 0.4
+# A row waits for both, and must be on disk within two seconds. Each write rewrites the open file, so fewer cost less.
+_TICK_SECONDS, _WRITE_SECONDS = 0.5, 0.8
 _SLOTS, _FEWEST_COUNTED = 6, 1000
 _CELLS_OF_A_PIECE = 500_000
 _BYTES_OF_A_REQUEST, _SMALL_FILE = 1000, 2**20
