@@ -33,6 +33,6 @@ def draw() -> None:
             axes.bar_label(bar, [f"{ratio:.1f}× {row[1].strip()}"], padding=4, fontsize=9)
     axes.axvline(1, color="#555555", linewidth=0.8)
     axes.set_xlabel("Times as fast as the fastest peer")
-    axes.margins(x=0.45, y=0.02)
+    axes.margins(x=0.7, y=0.02)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(PAGE.with_name("speed.png"))

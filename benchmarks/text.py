@@ -22,8 +22,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import logitd
 from benchmarks.harness import OURS, Ceiling, Comparison, Figures, Lead, Run, in_turns, require_close, timed
-from benchmarks.load import requests_per_second, two_cores
-from benchmarks.servers import logitd_command, pinned, serving, uvicorn_command
+from benchmarks.load import at_the_same_time, requests_per_second, two_cores
+from benchmarks.servers import Running, logitd_command, pinned, running, serving, uvicorn_command
 from logitd.features.counting import count_terms
 from logitd.tables.rows import Text
 
@@ -118,15 +118,32 @@ def _serving(model: logitd.Model, pipeline: Any, folder: Path, run: Run) -> Iter
         }
         checked = "each server gives its own model's probability."
         yield Comparison("One message of 13 words", "requests/s", in_turns(loads, run.rounds), checked, [Lead(10)])
-        loads = {
-            title: load(ours, name, {"id": "7"}, logitd.load(name, store).predict_proba({"id": "7"})[0])
-            for title, name in ((OURS, "large"), ("A model of 100 levels", "small"))
-        }
-        yield Comparison(f"One row, {count:,} levels", "requests/s", in_turns(loads, run.rounds), checked, [Lead(1)])
-        least = load(ours, "least", {"id": "7"}, logitd.load("least", store).predict_proba({"id": "7"})[0])
-        samples = in_turns({OURS: loads[OURS], "A wide model of 1,001 levels": least}, run.rounds)
-        yield Comparison("The same, beside the smallest wide model", "requests/s", samples, checked)
+    yield from _beside_small_models(store, count, run)
     seconds, memory = json.loads(subprocess.check_output([sys.executable, "-c", _LOAD, store]))
     checked = "it then scores a row."
     yield Comparison(f"Load {count:,} coefficients", "seconds", {OURS: [seconds]}, checked, [Ceiling(2)])
     yield Comparison("The peak of that process", "MB", {OURS: [memory]}, checked, [Ceiling(300)])
+
+
+def _beside_small_models(store: Path, count: int, run: Run) -> Iterator[Comparison]:
+    row, command = {"id": "7"}, pinned(logitd_command(store), two_cores()[0])
+    (body := store.with_name("level.json")).write_text(json.dumps({"features": row}))
+    with running(command) as first, running(command) as second:
+
+        def checked(server: Running, name: str) -> tuple[Running, str]:
+            found = server.client.post(path := f"/models/{name}/predict_proba", content=body.read_bytes()).json()
+            require_close("A probability", found["probability"], logitd.load(name, store).predict_proba(row)[0], 1e-9)
+            return server, path
+
+        for title, peer, name in (
+            (f"One row, {count:,} levels", "An ordinary model of 100 levels", "small"),
+            ("The same, beside the smallest wide model", "A wide model of 1,001 levels", "least"),
+        ):
+            samples = at_the_same_time({OURS: checked(first, "large"), peer: checked(second, name)}, body, run)
+            yield Comparison(
+                title,
+                "requests/s",
+                samples,
+                "each server gives its own model's probability.",
+                [Lead(1)] * (name == "small"),
+            )

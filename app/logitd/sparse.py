@@ -106,6 +106,10 @@ class Sparse(NamedTuple):
 
     def transpose_times(self, vector: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:
         """Return Xᵀ v, perhaps with other values."""
+        return np.asarray(self.transposed(values) @ vector)
+
+    def transposed(self, values: NDArray[Any] | None = None) -> Any:
+        """Return Xᵀ for SciPy, perhaps with other values."""
         from scipy.sparse import csc_array
 
         matrix = csc_array((self.width, self.height))
@@ -114,7 +118,7 @@ class Sparse(NamedTuple):
             self.indices,
             self.values if values is None else values,
         )
-        return np.asarray(matrix @ vector)
+        return matrix
 
 
 def taken_rows(sparse: Sparse | None, rows: slice | Indices) -> Sparse | None:

@@ -76,6 +76,11 @@ class _Scored:
     def variances(self) -> Singles:
         return self.wide.block.weighted(self.fit.variances()).astype(np.float32)
 
+    @cached_property
+    def _matrices(self) -> tuple[Any, Any]:
+        """X and Xᵀ in single precision. Making them anew would add a fifth to each product of a small table."""
+        return self.wide.sparse.matrix(self.wide.singles), self.wide.sparse.transposed(self.wide.singles)
+
     def loss(self) -> float:
         return self.fit.loss(self.wide.block.weights)
 
@@ -89,12 +94,12 @@ class _Scored:
 
     def product(self, dense: Array, rest: Singles) -> Sums:
         """Return Xᵀ V X d, in its dense and its sparse part."""
-        block, sparse, singles, _ = self.wide
-        change = sparse.matrix(singles) @ rest
+        block, (matrix, transposed) = self.wide.block, self._matrices
+        change = matrix @ rest
         change += self.layout.times(block.design, dense) if len(dense) > 1 else np.float32(dense[0])
         change *= self.variances
         own = self.layout.transpose_times(block.design, change) if len(dense) > 1 else np.zeros(1)
-        return Sums([own, sparse.transpose_times(change, singles)])
+        return Sums([own, transposed @ change])
 
 
 @dataclass(frozen=True, eq=False)
