@@ -1,7 +1,9 @@
 """A row that is scored by itself takes a shorter way than a batch does, and must come to just the same."""
 
+import copy
 import warnings
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -42,3 +44,12 @@ def test_a_lone_row_has_the_bits_the_warnings_and_the_faults_of_a_batch(name):
     rows += [rows[-1] | {column: cell} for column in rows[0] for cell in ODD_CELLS]
     rows += [{key: cell for key, cell in rows[0].items() if key != random.choice(list(rows[0]))}]
     assert [outcome(model, row) for row in rows] == [outcome(model, [row]) for row in rows]
+
+
+@pytest.mark.parametrize("name", ["plain", "text and tags"])
+def test_a_model_that_has_scored_a_lone_row_can_be_copied_and_sent_to_a_worker(name):
+    frame, options = MODELS[name]
+    model, [row] = logitd.train(frame, validation="none", **options), to_records(frame[:1])
+    expected = model.predict_proba(row).tolist()
+    for other in (copy.deepcopy(model), cloudpickle.loads(cloudpickle.dumps(model))):
+        assert other.predict_proba(row).tolist() == expected

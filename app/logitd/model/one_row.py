@@ -57,6 +57,10 @@ class RowScorer:
             if (vocabulary := schema.vocabulary)
         ]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its views and generated types cannot be pickled, so a copy of the model makes them anew."""
+        return RowScorer, (self._schema, self._encoder, self._scorer)
+
     def score(self, row: Any, header: Signature) -> ScoredRow | None:
         """Score a dict, or a list under a header; or return None if the row is not ordinary."""
         try:
