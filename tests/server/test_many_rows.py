@@ -81,5 +81,7 @@ def test_batches_are_not_kept_once_they_are_answered(tmp_path):
         for requests in (150, 250):
             for _ in range(requests):
                 server.client.post("/predict_proba", content=body).raise_for_status()
+            # The first count of traffic takes memory once. Asking for it has that done before the first reading.
+            assert ok(server.client.get("/models/default/traffic"))["counted_rows"]
             memory.append(resident_mb(server.process.pid))
     assert memory[1] - memory[0] < 25
