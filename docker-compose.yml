@@ -2,7 +2,8 @@ services:
   logitd:
     build: .
     ports:
-      - "8000:8000"
+      # Docker opens a published port past the host's firewall, so other machines reach it only if you say so.
+      - "${LOGITD_HOST:-127.0.0.1}:8000:8000"
     environment:
       # Scoring needs no token. Training takes this one or, if it is empty, that of `logitd token` in the container.
       LOGITD_ADMIN_TOKEN: ${LOGITD_ADMIN_TOKEN:-}

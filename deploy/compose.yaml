@@ -36,7 +36,7 @@ services:
       - --global.checknewversion=false
       - --global.sendanonymoususage=false
     ports:
-      - "8000:8000"
+      - "${LOGITD_HOST:-127.0.0.1}:8000:8000"
     volumes:
       - ./routes.yaml:/etc/traefik/routes.yaml:ro
     restart: unless-stopped

@@ -39,7 +39,7 @@ services:
   logitd:
     <<: *image
     ports:
-      - "8000:8000"
+      - "${LOGITD_HOST:-127.0.0.1}:8000:8000"
     environment:
       LOGITD_ADMIN_TOKEN: ${LOGITD_ADMIN_TOKEN:?Set LOGITD_ADMIN_TOKEN to a secret}
       LOGITD_API_TOKEN: ${LOGITD_API_TOKEN:-}

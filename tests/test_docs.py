@@ -134,7 +134,7 @@ def test_the_docker_example_agrees_with_the_compose_file():
     [variable], [port] = re.findall(r"export (\w+)=", example), re.findall(r"localhost:(\d+)", example)
     assert f"{variable}: ${{{variable}" in compose
     assert f"Bearer ${variable}" in example
-    assert f'"{port}:{Settings.model_fields["port"].default}"' in compose
+    assert f'"${{LOGITD_HOST:-127.0.0.1}}:{port}:{Settings.model_fields["port"].default}"' in compose
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

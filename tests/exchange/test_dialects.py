@@ -125,6 +125,13 @@ def test_booleans_may_be_stored_as_booleans_integers_or_floats(check, endpoint, 
         check(endpoint, frame.head(20).astype({"owner": kind}), endpoint.probabilities(frame.head(20)))
 
 
+def test_mysql_takes_no_word_for_a_number(endpoint, mysql):
+    endpoint.train(loans()[["age", "defaulted"]], target="defaulted", validation="none")
+    frame = pd.DataFrame({"age": ["41", " 4.1e1", "0", "old", "41 years", ""]})
+    expected = [*endpoint.probabilities(pd.DataFrame({"age": [41, 41, 0]})), *[np.nan] * 3]
+    assert_allclose(in_server(mysql, "`", exported(endpoint, "mysql"), frame), expected, rtol=1e-11)
+
+
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
 def test_over_a_thousand_terms(request, endpoint, engine):
     random = np.random.default_rng(0)

@@ -1,5 +1,9 @@
 """What could be read in two ways is refused with its cause and place, and the option that is named settles it."""
 
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support.data import by_term
@@ -32,6 +36,30 @@ def test_a_line_that_is_no_row_is_named_and_can_be_skipped(line, cells, code, en
         assert f"skip_lines={line}" in refusal["detail"]
     assert by_term(endpoint.train(body, skip_lines=line, **OPTIONS)) == by_term(ok(clean.get("report")))
     assert ok(clean.post("predict_proba", body, skip_lines=line))["probabilities"] == clean_scores
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx with a title"])
+@pytest.mark.parametrize("label", ["{} Total", "Subtotal", "TOTAL {}"])
+def test_subtotals_are_named_and_can_be_skipped(form, label, endpoint):
+    rows = CLEAN[["region", "age", "income", "defaulted"]].replace({"NA": "west"}).sort_values("region")
+    parts = [
+        part
+        for region, own in rows.groupby("region")
+        for part in (own, pd.DataFrame({"region": [label.format(region)], "income": own.income.sum()}))
+    ]
+    expected, body = by_term(endpoint.train(FORMATS[form](rows), **OPTIONS)), FORMATS[form](pd.concat(parts))
+    for refusal in map(problem, (endpoint.post("train", body, **OPTIONS), endpoint.post("predict_proba", body))):
+        assert refusal["code"] == "totals_row"
+    lines = re.search(r"skip_lines=([\d,]+)", refusal["detail"])[1]
+    assert by_term(endpoint.train(body, skip_lines=lines, **OPTIONS)) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_level_may_be_called_total(seed, endpoint):
+    random = np.random.default_rng(seed)
+    damage = random.choice(["Total loss", "Minor", "Major"], len(CLEAN))
+    frame = CLEAN[["age", "größe", "defaulted"]].assign(damage=damage, claims=random.integers(0, 4, len(CLEAN)))
+    assert endpoint.train(as_csv(frame), **OPTIONS)["fit"]["rows"] == len(CLEAN)
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "xlsx", "parquet"])

@@ -45,6 +45,19 @@ def test_streaming_tells_record_numbers_from_people_who_come_again(tmp_path, suf
     assert was_in_pieces(train(path, SMALL, target="defaulted"))
 
 
+@pytest.mark.parametrize("memory", [(), (SMALL,)])
+def test_a_spreadsheets_serial_numbers_are_dates_only_under_a_dates_name(tmp_path, memory):
+    random = np.random.default_rng(0)
+    dates, amounts = ["start_date", "Date", "closeDate"], ["sales_to_date", "SalesToDate", "update", "salary"]
+    frame = loans(12_000).assign(**{name: random.integers(45_000, 46_000, 12_000) for name in dates + amounts})
+    frame["pay_at_date"] = np.append(random.integers(45_000, 46_000, 11_999), 900)
+    frame.to_csv(path := tmp_path / "table.csv", index=False)
+    found = features(train(path, *memory, target="defaulted"))
+    assert [name for name, own in found.items() if not own["used"]] == dates
+    assert {found[name]["reason"] for name in dates} == {"date"}
+    assert "Date" in by_term(train(path, *memory, target="defaulted", features=["age", "Date"]))
+
+
 def test_measurements_that_happen_to_differ_stay():
     random = np.random.default_rng(0)
     assert features(logitd.train({"id": range(40), "x": np.arange(1, 41), "y": draw(random, np.zeros(40))}).report)[

@@ -18,6 +18,7 @@ from logitd.model.model import Model
 _OPERATIONS = {"Add": "(_0 + _1)", "Sub": "(_0 - _1)", "Mul": "(_0 * _1)", "Abs": "ABS(_0)"}
 _OPERATIONS["Log"] = "LN(CASE WHEN _0 > 0 THEN _0 END)"
 _DOUBLE = "CAST(_0 AS DOUBLE PRECISION)"
+_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 # SQLite refuses an expression over 1,000 deep, and each term of a flat sum is one level.
 _TERMS_IN_A_SUM = 50
 # Most engines abort the query on an overflow, and PostgreSQL on an underflow too. A double ends near 10 ** ±308.
@@ -154,6 +155,11 @@ class _Postgres(_Unclamped):
 
 
 class _MySql(_Sql):
+    def _double(self, column: str) -> str:
+        # It casts any text to a number. The character set of a numeric column is binary, which spares the pattern.
+        is_number = f"CHARSET({column}) = 'binary' OR CAST({column} AS CHAR) REGEXP '{_NUMERAL}'"
+        return f"CASE WHEN {is_number} THEN {super()._double(column)} END"
+
     def _flag(self, column: str) -> str:
         return self._double(column)
 

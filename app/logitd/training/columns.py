@@ -116,9 +116,11 @@ def _verdict(table: Survey, column: int, is_insisted: bool) -> str | UnusedFeatu
         return UnusedFeature(name=name, type="category", reason="unusable")
     if not is_insisted and screening.is_identifier(table, column):
         return UnusedFeature(name=name, type=table.kind(column, strict=False), reason="identifier")
-    if (kind := table.kind(column)) != "date":
-        return kind
-    return "category" if is_insisted else UnusedFeature(name=name, type="date", reason="date")
+    kind = table.kind(column)
+    if is_insisted:
+        return "category" if kind == "date" else kind
+    is_date = kind == "date" or (kind == "number" and table.has_serial_dates(column))
+    return UnusedFeature(name=name, type="date", reason="date") if is_date else kind
 
 
 def _check_roles(table: Survey, roles: list[tuple[str, int]]) -> None:

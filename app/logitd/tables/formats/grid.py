@@ -15,7 +15,10 @@ from logitd.tables.infer.numerals import read_numerals
 from logitd.tables.read import Reading
 from logitd.warning import DataWarning, warning
 
-_TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|gesamt)\b.{0,20}", re.IGNORECASE)
+_TOTAL = r"(?:grand |sub-?|zwischen)?(?:totals?|totaal|totale|sum|summe|gesamt|ergebnis)"
+_LABEL = rf"(?i)^\s*(?:{_TOTAL}\b.{{0,40}}|.{{1,40}} {_TOTAL}:?)\s*$"
+_IN_EVERY_LABEL = ["tota", "sum", "gesamt", "ergebnis"]
+_LISTED_LINES = 20
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -56,6 +59,7 @@ class GridTable(FrameTable):
         kept = _real_columns(columns, header, reading)
         table = cls([columns[at] for at in kept], header.names and [header.names[at] for at in kept])
         table.lines, table.warnings = lines, warnings
+        _refuse_subtotals(table, lines)
         return table
 
 
@@ -91,9 +95,10 @@ def refuse_totals(table: FrameTable) -> None:
     if table.height < 3:
         return
     last = [(column, column[-1]) for column in table.columns]
-    labelled = any(_TOTAL.fullmatch(str(cell).strip()) and (column == cell).sum() == 1 for column, cell in last)
+    labelled = any(re.match(_LABEL, str(cell)) and (column == cell).sum() == 1 for column, cell in last)
     has_gaps = any(cell is None or not str(cell).strip() for _, cell in last)
-    sums = sum(map(_ends_in_sum, table.columns)) if labelled != has_gaps else 0
+    end = np.array([table.height - 1])
+    sums = sum(_are_sums(column, end) for column in table.columns) if labelled != has_gaps else 0
     if (labelled and (has_gaps or sums)) or sums >= 2:
         line = table.line_of(table.height - 1)
         raise InvalidInputError(
@@ -101,13 +106,31 @@ def refuse_totals(table: FrameTable) -> None:
         )
 
 
-def _ends_in_sum(column: pl.Series) -> bool:
-    """Whether the last number is the sum of at least three others."""
-    if column.dtype == pl.String and looks_numeric((column[-1] or "").strip()):
+def _refuse_subtotals(table: FrameTable, lines: Indices) -> None:
+    """A level may well be called Total, so among the rows it takes both the label and the sums."""
+    for column in (own for own in table.columns if own.dtype == pl.String):
+        if not column.str.contains_any(_IN_EVERY_LABEL, ascii_case_insensitive=True).any():
+            continue
+        rows = np.flatnonzero(column.str.contains(_LABEL).fill_null(value=False).to_numpy())
+        if len(rows) and rows[0] < table.height - 1 and any(_are_sums(own, rows) for own in table.columns):
+            places = ",".join(map(str, lines[rows[:_LISTED_LINES]])) + ",..." * (len(rows) > _LISTED_LINES)
+            raise InvalidInputError(
+                f"Line {lines[rows[0]]} is a row of subtotals, not data; remove all such rows, or drop them with "
+                f"skip_lines={places}.",
+                "totals_row",
+            )
+
+
+def _are_sums(column: pl.Series, rows: Indices) -> bool:
+    """Whether at least half of some rows hold the sum of those since the one before, by two additions or more."""
+    if column.dtype == pl.String and looks_numeric((column[int(rows[-1])] or "").strip()):
         column = read_numerals(column, None, lambda cell: "point").values
     if not column.dtype.is_numeric():
         return False
-    values = column.cast(pl.Float64).to_numpy()
+    values, starts = column.cast(pl.Float64).to_numpy()[: rows[-1] + 1], np.append(0, rows[:-1] + 1)
+    others = np.where(np.isnan(values), 0.0, values)
+    others[rows] = 0.0
     with np.errstate(all="ignore"):
-        above = np.nansum(values[:-1])
-        return bool(np.count_nonzero(values[:-1] > 0) >= 3 and abs(values[-1] - above) < 1e-3 * abs(above))
+        above, terms = np.add.reduceat(others, starts), np.add.reduceat(others > 0, starts, dtype=np.intp)
+        agree = np.abs(values[rows] - above) < 1e-3 * np.abs(above)
+    return bool(agree.mean() >= 0.5 and (terms[agree] - 1).sum() >= 2)

@@ -8,6 +8,11 @@ from logitd.tables.rows import Text
 from logitd.tables.spelling import MISSING_NUMBERS
 
 MAY_BE_A_DATE = r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
+SERIALS = 20_000, 80_000
+"""A spreadsheet's numbers for the days of 1954 to 2119."""
+_NAME_OF_A_DATE = re.compile(
+    r"(?<![Tt][Oo][ _.-])(?:(?<![a-zA-Z])(?i:date|datum|fecha|dob)|(?<=[a-z])(?<!To)Date)(?![a-z])"
+)
 _FIRST_DAY, _LAST_DAY = 19_000_101, 20_991_231
 _MAY_BE_A_DATE, _LETTER_OF_NO_NUMBER = re.compile(MAY_BE_A_DATE), re.compile(r"[a-df-zA-DF-Z]")
 
@@ -15,6 +20,11 @@ _MAY_BE_A_DATE, _LETTER_OF_NO_NUMBER = re.compile(MAY_BE_A_DATE), re.compile(r"[
 def shows_no_days(numbers: Iterable[Any]) -> bool:
     """Whether some of these cannot be a date such as 20240131."""
     return any(number is not None and (number < _FIRST_DAY or number > _LAST_DAY) for number in numbers)
+
+
+def names_a_date(name: str) -> bool:
+    """Whether a column's name is like `start_date`, and unlike `sales_to_date` or `update`."""
+    return _NAME_OF_A_DATE.search(name) is not None
 
 
 def _is_word(value: str) -> bool:

@@ -40,6 +40,7 @@ class ColumnFacts:
     examples: list[str] = field(default_factory=list)
     run: Run | None = None
     """Its numbers, as long as those of each piece are whole and hardly repeat."""
+    has_serial_dates: bool = False
     unreadable: InvalidCellsError | None = None
     strays: InvalidCellsError | None = None
     is_flat: bool = True
@@ -49,6 +50,8 @@ class ColumnFacts:
         """Add a later piece, which begins at `first_row`."""
         if other.evidence.cells:
             self.run = self.run and other.run and self.run.joined(other.run) if self.evidence.cells else other.run
+        if other.evidence.numbers:
+            self.has_serial_dates = other.has_serial_dates and (self.has_serial_dates or not self.evidence.numbers)
         self.evidence += other.evidence
         self.is_flat &= other.is_flat
         self.is_vector |= other.is_vector
@@ -116,6 +119,7 @@ def _column_facts(table: FrameTable, column: int, is_counted: bool) -> ColumnFac
     if len(few) <= _LABELLED_VALUES:
         facts.labels = {value: table.label(column, value) for value in facts.totals if value}
     facts.run, facts.examples = table.run(column), list(filter(None, map(level_text, few.head(EXAMPLES))))
+    facts.has_serial_dates = table.has_serial_dates(column)
     if is_counted or facts.evidence.kind == "category" or facts.run:
         hashes = series.drop_nulls().unique().cast(pl.String).hash().bottom_k(_SKETCHED_HASHES)
         facts.hashes = hashes.sort().to_numpy()
@@ -238,6 +242,9 @@ class MergedSurvey(Survey):
         facts = self._columns[column]
         # Whether pieces share numbers shows only in the count of values, which is an estimate if they are many.
         return facts.run if facts.run and facts.distinct() >= 0.9 * facts.run.cells else None
+
+    def has_serial_dates(self, column: int) -> bool:
+        return self._columns[column].has_serial_dates
 
     def sketch(self, column: int, kind: Kind) -> Sketch:
         facts = self._columns[column]
