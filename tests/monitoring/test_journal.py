@@ -1,6 +1,7 @@
 """Predictions by key, outcomes, performance, retraining, pruning and erasing."""
 
 import json
+import os
 from datetime import timedelta
 
 import duckdb
@@ -149,7 +150,11 @@ def test_a_quarter(tmp_path):
         assert ok(model.post("outcomes", outcomes_of(pd.concat([january, february]))))["matched"] == 6000
         good, bad = (own["observed_to_expected"] for own in ok(model.get("performance"))["versions"][0]["periods"])
         assert (good, bad > 10) == (pytest.approx(1, abs=0.06), True)
+        for left in (half_written := journal / "predictions" / ".a.tmp", strangers := journal / ".b.tmp"):
+            left.touch()
+            os.utime(left, (0, 0))
         assert "3,000 predictions" in command(server, "prune", "--older-than", 45)
+        assert (half_written.exists(), strangers.exists()) == (False, True)
         assert problem(model.post("train", b"", source="journal"), 409)["version"] == 2
         ok(server.client.put(f"{model.path}/release", json={"challenger": {"version": 2, "share": 0}}))
         assert ok(model.post("classify", march, key="id"))["version"] == 1

@@ -120,6 +120,14 @@ def test_bad_requests(client, request_, hint):
     assert hint in ok(client.post(INFER, **request_), 400)["error"]
 
 
+@pytest.mark.parametrize("shape", [[True], [1.0], [2], [1, 2], ["1"], [1, 1, 1]])
+def test_one_row_by_column_has_its_shapes_checked(client, scorer, frame, shape):
+    first, *rest = columns(frame.head(1))
+    path = f"/v2/models/{scorer.name}/infer"
+    ok(client.post(path, json={"inputs": [first, *rest]}))
+    assert "shape" in client.post(path, json={"inputs": [first | {"shape": shape}, *rest]}).json()["error"]
+
+
 def test_no_misshapen_value_crashes_the_server(client):
     oddities = [None, True, -1, 1e400, 10**30, "", "x", [], [[]], [None], [{}], {}, {"a": [[1]]}, [[1.5, 2]] * 400]
     for odd in oddities:

@@ -119,7 +119,7 @@ def name_columns_like(table: Survey, model: Model) -> None:
     """Take a table without a header for the model's entries, and then its outcome."""
     entries = model.inputs.entries
     if not table.has_header and len(table.names) == len(entries) + 1:
-        table.names, table.has_header = [*entries, model.record.target], True
+        table.name_columns(entries, model.record.target)
 
 
 class _Evaluator:

@@ -80,7 +80,7 @@ class LevelMatcher:
         except KeyError:
             nearest = {value: self.nearest(value or "") for value in set(values).difference(exact)}
             found = np.array([exact[value] if value in exact else nearest[value] for value in values], np.intp)
-        return found if text.codes is None else found.take(text.codes)
+        return text.per_row(found)
 
     def nearest(self, value: str) -> int:
         """Return the slot of one value."""

@@ -214,6 +214,11 @@ class Batch:
                 self._keep(source, kept)
         return Scores(_joined(probabilities), _joined(explanations) if explain else None, kept)
 
+    def alone(self, probability: float) -> Scores:
+        """Take the score of an only row, which was ordinary and so was scored without arrays."""
+        self.height = 1
+        return Scores(np.array([probability]), None, {})
+
     def _keep(self, source: Source, kept: dict[str, list[Any]]) -> None:
         if self.options.keeps_all:
             table = source.as_table() if isinstance(source, Records) else source

@@ -1,6 +1,7 @@
 """A trained model."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -99,8 +100,9 @@ class Model:
 
     def with_report(self, additions: Any) -> "Model":
         """Return the same model with more in its stored report."""
-        report = self.details.report() | additions
-        return Model(self.record, self.details._replace(report=lambda: report), self.threshold, self.trial)
+        report, model = self.details.report() | additions, copy(self)
+        model.details = self.details._replace(report=lambda: report)
+        return model
 
     def with_effects(self) -> Report:
         """Return the stored report. If it has no effects, as an imported model's has not, they are worked out now."""
@@ -185,7 +187,7 @@ class Model:
         if not is_one_row(data):
             scores = batch.score_all(batch.sources(data, reading), explain=explain)
         elif not explain and (scored := self.score_row(data, batch.options)):
-            scores = Scores(np.array(scored[:1]), None, {})
+            scores = batch.alone(scored[0])
         else:
             scores = batch.score_all([Records([data])], explain=explain)
         for entry in batch.warnings():

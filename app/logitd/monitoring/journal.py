@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from logitd.errors import ConflictError, DamagedRecordError, NotFoundError
 from logitd.parallel import map_waits
 from logitd.settings import Settings
-from logitd.store.blobs import Folder
-from logitd.store.store import check_name, open_blobs
+from logitd.store.blobs import Folder, open_blobs
+from logitd.store.store import check_name
 from logitd.tables.datetimes import DAY
 
 Kind = Literal["predictions", "outcomes"]

@@ -15,7 +15,6 @@ from logitd.model.measures import Figure
 from logitd.model.model import Model
 from logitd.model.report import Profile
 from logitd.regression.blocks import Block
-from logitd.training.examples import gap_counts
 
 # How far out of range cells lie, in its widths. Each counts as lying at its bin's near end.
 _DISTANCES = FAR / 2 * 2.0 ** np.arange(12)
@@ -82,7 +81,7 @@ class TrafficCounts:
         totals[_SCORES], totals[_POSITIVES] = probabilities.sum(), np.nansum(labels)
         totals[_CHANGED] = np.nansum(np.abs(labels - live_labels))
         odd = [findings.cells.get((code, name), 0) for code in _ODDITIES for name in inputs.used]
-        oddities[:] = [*gap_counts(scored.read, None), *odd]
+        oddities[:] = [*scored.read.gap_counts(None), *odd]
         if self.profile is not None and len(probabilities):
             block = Block(scored.design, probabilities)
             found = count_bins(self._model.schema, self.profile, scored.rows.numbers, probabilities, block, None)

@@ -12,7 +12,7 @@ from logitd.sparse import Sparse
 
 # The table of two crossings' combinations should stay small beside a block of rows.
 _MOST_COMBINATIONS = 128
-_WORTH_SCIPY, _MANY_COLUMNS = 50_000, 30
+_MANY_CELLS, _MANY_COLUMNS = 50_000, 30
 
 
 class Crossing:
@@ -52,7 +52,7 @@ class Crossing:
 
     def sums(self, codes: Indices, factors: Array, numbers: Array) -> Array:
         """Add up rows of numbers, each times its factor, for each combination."""
-        if numbers.shape[1] > _MANY_COLUMNS or (numbers.size > _WORTH_SCIPY and not numbers.flags.f_contiguous):
+        if numbers.shape[1] > _MANY_COLUMNS or (numbers.size > _MANY_CELLS and not numbers.flags.f_contiguous):
             return Sparse(np.arange(len(codes) + 1), codes, factors, self.size).transpose_times(numbers)
         columns = [np.bincount(codes, column * factors, self.size) for column in numbers.T]
         return np.array(columns, float).reshape(-1, self.size).T

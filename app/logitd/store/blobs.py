@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from logitd.errors import StoreError
+from logitd.errors import InvalidOptionError, StoreError, needing_extra
 
 
 class Blobs(Protocol):
@@ -94,6 +94,17 @@ class Folder:
         if key.count("/") > 2:
             with suppress(OSError):  # a version's folder goes with its last file
                 (self.root / key).parent.rmdir()
+
+
+def open_blobs(location: str | os.PathLike[str], what: str) -> Blobs:
+    """Open the place of the store or the journal."""
+    if isinstance(location, str) and location.startswith("s3://"):
+        with needing_extra("s3", f"A {what} in S3"):
+            from logitd.store.bucket import Bucket
+        return Bucket(location, what)
+    if "://" in os.fspath(location):
+        raise InvalidOptionError(f"The {what} must be a folder or s3://bucket/prefix.")
+    return Folder(Path(location).absolute(), what)
 
 
 def _make_folder(folder: Path) -> None:

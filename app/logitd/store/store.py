@@ -8,7 +8,6 @@ from collections.abc import Callable
 from copy import copy
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from typing_extensions import TypedDict
@@ -18,9 +17,7 @@ from logitd.errors import (
     DamagedRecordError,
     HeldError,
     InvalidInputError,
-    InvalidOptionError,
     NotFoundError,
-    needing_extra,
     quoted,
 )
 from logitd.model.foreign import foreign_model
@@ -29,7 +26,7 @@ from logitd.model.report import Report
 from logitd.model.serialising import lazy_details, read_record, to_files
 from logitd.options import ReleaseOptions
 from logitd.settings import MODEL_NAME_PATTERN
-from logitd.store.blobs import Blobs, Folder
+from logitd.store.blobs import Blobs, open_blobs
 from logitd.store.event_log import Log
 from logitd.store.gate import Verdict, in_live_order, judge, why_no_challenger
 from logitd.store.history import Challenger, Event, History, Release, Synopsis
@@ -362,14 +359,3 @@ class Store:
 def open_store(location: str | os.PathLike[str], default_threshold: float = 0.5) -> Store:
     """Open `s3://bucket/prefix`, or a folder, which need not exist yet."""
     return Store(open_blobs(location, "store"), default_threshold)
-
-
-def open_blobs(location: str | os.PathLike[str], what: str) -> Blobs:
-    """Open the place of the store or the journal."""
-    if isinstance(location, str) and location.startswith("s3://"):
-        with needing_extra("s3", f"A {what} in S3"):
-            from logitd.store.bucket import Bucket
-        return Bucket(location, what)
-    if "://" in os.fspath(location):
-        raise InvalidOptionError(f"The {what} must be a folder or s3://bucket/prefix.")
-    return Folder(Path(location).absolute(), what)

@@ -27,9 +27,9 @@ class Text(NamedTuple):
     values: Sequence[str | None]
     codes: Indices | None = None
 
-    def per_row(self, per_value: Sequence[int]) -> Indices:
+    def per_row(self, per_value: Sequence[int] | Indices) -> Indices:
         """Spread one integer per entry of `values` over the rows."""
-        integers = np.array(per_value, dtype=np.intp)
+        integers = np.asarray(per_value, dtype=np.intp)
         return integers if self.codes is None else integers.take(self.codes)
 
     def row_codes(self) -> Indices:
@@ -80,6 +80,12 @@ class Rows(NamedTuple):
         """Select rows."""
         texts, bags = ([text.take(rows) for text in own] for own in (self.texts, self.bags))
         return Rows(take_rows(self.numbers, rows), texts, bags, taken_rows(self.sparse, rows))
+
+    def gap_counts(self, copies: Array | None) -> Array:
+        """Count the gaps in each number, and then in each text."""
+        nulls, totals = np.isnan(self.numbers), (text.totals(copies) for text in self.texts)
+        blanks = [sum(count for value, count in own.items() if not (value or "").strip()) for own in totals]
+        return np.append(nulls.sum(axis=0) if copies is None else copies @ nulls, blanks)
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":

@@ -32,7 +32,7 @@ def read_submission(
     if options.feature_names is not None:
         _rename(source, options.feature_names, whole=outcomes is None)
     elif not source.has_header and len(names) == len(source.names):
-        _rename(source, list(names), whole=False)
+        source.name_columns(names)
     for name, values in apart.items():
         source = JoinedTable(source, column_table(values), name)
     if outcomes is None:
@@ -72,8 +72,6 @@ def _unpack(content: Any, given: dict[str, Any], kind: type[Parsed]) -> tuple[Ta
 def _rename(table: Table, names: list[str], *, whole: bool) -> None:
     if table.has_header:
         raise InvalidOptionError("The table has names of its own; leave out feature_names.")
-    if whole and len(names) == len(table.names) - 1:
-        names = [*names, "y"]
-    if len(names) != len(table.names):
+    if len(table.names) not in (len(names), len(names) + whole):
         raise InvalidOptionError(f"feature_names has {len(names)} names but a row has {len(table.names)} values.")
-    table.names, table.has_header = list(names), True
+    table.name_columns(names)

@@ -117,6 +117,12 @@ class Survey(ABC):
         """Whether a column holds the rows of a sparse matrix."""
         return False
 
+    def name_columns(self, names: Sequence[str], outcome: str = "y") -> None:
+        """Name the first columns. A table without a header may have one more, which is the outcome."""
+        if not self.has_header and len(self.names) == len(names) + 1:
+            names = [*names, outcome]
+        self.names[: len(names)], self.has_header = names, True
+
     def line_of(self, row: int) -> int | None:
         """Return the line on which an editor shows a row, if the table came from a file that has lines."""
         return int(self.lines[row]) if self.lines is not None and row < len(self.lines) else None

@@ -166,7 +166,7 @@ def read_examples(plan: Plan, outcome: Outcome | None, table: Table) -> Examples
     cases = Cases.of(shares, weights, factors)
     if cases.rows is not None:
         left_out = np.flatnonzero(np.bincount(cases.rows, minlength=table.height) == 0)
-        gaps = frozenset(compress(plan.signature.used, gap_counts(whole.rows.take(left_out), None).tolist()))
+        gaps = frozenset(compress(plan.signature.used, whole.rows.take(left_out).gap_counts(None).tolist()))
         whole = replace(whole.take(cases.rows), dropped=Dropped(len(left_out), gaps))
     if plan.offset in plan.numbers:
         blank = np.flatnonzero(np.isnan(whole.rows.numbers[:, plan.numbers.index(plan.offset)]))[:LISTED_CELLS].tolist()
@@ -176,13 +176,6 @@ def read_examples(plan: Plan, outcome: Outcome | None, table: Table) -> Examples
                     BadCell(row, plan.names[plan.offset], "every row needs an offset") for row in blank
                 )
     return replace(whole, outcomes=cases.outcomes, weights=cases.weights, factors=cases.factors)
-
-
-def gap_counts(rows: Rows, copies: Array | None) -> Array:
-    """Count the gaps in each number, and then in each text."""
-    nulls = np.isnan(rows.numbers)
-    blanks = [sum(n for value, n in text.totals(copies).items() if not (value or "").strip()) for text in rows.texts]
-    return np.append(nulls.sum(axis=0) if copies is None else copies @ nulls, blanks)
 
 
 @dataclass(frozen=True, eq=False)

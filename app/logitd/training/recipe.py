@@ -68,7 +68,7 @@ def inherit(table: Survey, options: TrainOptions, live: Model | None, *, any_tar
     with Recipe(options, live, tuple(taken)).explaining():
         merged = TrainOptions.parse(taken)
     if (names := taken.get("feature_names")) is not None:
-        _name_columns(table, names)
+        table.name_columns(names)
     update = {name: getattr(merged, name) for name in taken}
     return Recipe(options.model_copy(update=update), live, tuple(taken), warnings)
 
@@ -94,12 +94,6 @@ def lost_options(model: Model, live: Model) -> list[str]:
         return []
     shaping = (name for name in RECIPE if name not in _FROM_THE_RECORD and name != "ignore")
     return [name for name in shaping if report["recipe"][name] == DEFAULTS[name] != before.get(name, DEFAULTS[name])]
-
-
-def _name_columns(table: Survey, names: list[str]) -> None:
-    if not table.has_header and len(table.names) == len(names) + 1:
-        names = [*names, "y"]
-    table.names[: len(names)], table.has_header = names, True
 
 
 def _has_same_target(table: Survey, options: TrainOptions, live: Model) -> bool:

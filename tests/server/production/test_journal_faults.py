@@ -11,7 +11,7 @@ import httpx
 import polars as pl
 import pytest
 
-from logitd.store.store import open_blobs
+from logitd.store.blobs import open_blobs
 from tests.support.alerts import assert_fired, scrape
 from tests.support.operating import QUICK_STOP, connections, metric, upload
 from tests.support.processes import eventually

@@ -170,6 +170,7 @@ def test_while_the_store_is_out_scoring_and_the_probes_go_on_and_writes_get_a_50
             assert ok(score(client, name))["version"] == 1
             assert ok(client.post("/models/loans/explain", json={"features": LOAN}))["interval"]
         problem(train(clients[0], name), 503)
+        problem(clients[0].get("/jobs"), 503)
         relay.fault = None
         assert upload(clients[0], name, 2) == ok(score(clients[1], name))["version"] == 2
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 
 from logitd.errors import InvalidInputError
 from logitd.model.batch import Batch, Decoded, Scores, score_options
@@ -113,8 +112,7 @@ def _plain_request(request: ScoringRequest) -> Any:
 def _score_records(request: ScoringRequest, batch: Batch, source: Records) -> Scores:
     if (probability := request.score_if_alone(source, batch.options)) is None:
         return request.score(batch, [source])
-    batch.height = 1
-    return Scores(np.array([probability]), None, {})
+    return batch.alone(probability)
 
 
 def _score_file(request: ScoringRequest) -> tuple[Batch, Scores]:

@@ -25,7 +25,7 @@ from logitd.regression.design import Layout
 from logitd.regression.fit import SEPARATION_PENALTY, Fit
 from logitd.regression.objective import Penalty
 from logitd.tables.spelling import loose
-from logitd.training.examples import Examples, Pieces, Tally, gap_counts
+from logitd.training.examples import Examples, Pieces, Tally
 from logitd.training.selection import Selection
 from logitd.warning import DataWarning, warning
 
@@ -68,7 +68,7 @@ def filled_gaps(schema: Schema, data: Pieces[Examples]) -> Iterator[DataWarning]
     features: list[NumberFeature | CategoryFeature] = [*schema.numbers, *schema.categories]
     if not any(feature.nullable for feature in features):
         return
-    gaps = data.total(lambda examples: gap_counts(examples.rows, examples.copies)).tolist()
+    gaps = data.total(lambda examples: examples.rows.gap_counts(examples.copies)).tolist()
     filled = {
         own.name: f"{quoted(own.name)} in {counted(rows, 'row')}, {_filling(own)}"
         for own, rows in zip(features, gaps, strict=True)
