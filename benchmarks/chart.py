@@ -19,7 +19,7 @@ _SHOWN = {
     "Learn curves on 1,000,000 × 20": "Fit 1,000,000 × 20",
     "Choose a lasso's penalty": "`l1=auto`",
     "20,761 tweets to a model": "20,761 tweets to",
-    "171 MB of CSV to a stored model": "Read, fit and store",
+    "A million rows of CSV to a stored model": "Read, fit and store",
 }
 
 

@@ -12,15 +12,30 @@ import pandas as pd
 import logitd
 from benchmarks.data import mean_loss
 from benchmarks.fitters import FITTERS, Fitter, Table
-from benchmarks.harness import FLOOR, OURS, BenchmarkError, Measure, Over, Samples, race, ranked_peers, timed, within
+from benchmarks.harness import (
+    FLOOR,
+    OURS,
+    BenchmarkError,
+    Measure,
+    Over,
+    Samples,
+    race,
+    ranked_peers,
+    time_inside,
+    timed,
+    within,
+)
 from benchmarks.tolerance import TOLERANCES, loosest, reaches
 from logitd.arrays import Array
+from logitd.regression import linalg
+from logitd.regression.blocks import MemorySource
 
 _TRIAL_SECONDS = 4.0
 _PATIENCE = 3
 """A peer is stopped after so many times the seconds of the fastest so far."""
 _LEAST_PATIENCE_SECONDS = 2.0
 _BRIEF_SECONDS = 0.05
+_SUMS_AND_ALGEBRA = [(MemorySource, "total"), (linalg, "solve"), (linalg, "invert")]
 
 
 class Trial(NamedTuple):
@@ -81,7 +96,6 @@ def race_fits(course: Course, rounds: int, rehearsal: Course | None = None) -> S
     _ = course.loss  # warms logitd up
     settings = (rehearsal or course).settings
     trials = _confirm(course, settings) if rehearsal else settings
-    numbers = course.features.select_dtypes("number") if isinstance(course.features, pd.DataFrame) else course.features
     measures: dict[str, Measure] = {OURS: timed(course.train, _BRIEF_SECONDS)}
     first: Samples = {}
     for peer, (tolerance, seconds, reached) in (settings | trials).items():
@@ -90,11 +104,14 @@ def race_fits(course: Course, rounds: int, rehearsal: Course | None = None) -> S
             partial(course.fitters[peer], course.features, course.outcomes, tolerance), _BRIEF_SECONDS
         )
         first[name] = [seconds]
-    measures[f"{FLOOR}the bare sums"] = timed(partial(_bare_sums, np.asarray(numbers), course.outcomes), _BRIEF_SECONDS)
+    if isinstance(course.features, pd.DataFrame):
+        measures[f"{FLOOR}its sums and matrix algebra alone"] = time_inside(_SUMS_AND_ALGEBRA, course.train)
+    else:
+        measures[f"{FLOOR}the bare sums"] = timed(partial(bare_sums, course.features, course.outcomes), _BRIEF_SECONDS)
     return race(measures, rounds, "seconds", first)
 
 
-def _bare_sums(numbers: Array, outcomes: Array) -> None:
+def bare_sums(numbers: Array, outcomes: Array) -> None:
     """Make what a fit with correlations and exact standard errors needs: two squares, and three passes between."""
     for _ in range(2):
         np.dot(numbers.T, numbers)

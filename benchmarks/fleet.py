@@ -32,24 +32,34 @@ ONNX, SCIKIT, MLSERVER, KSERVE = "FastAPI + ONNX Runtime", "FastAPI + scikit-lea
 TRITON = "Triton"
 EMPTY = f"{FLOOR}empty handler"
 UNCHECKED = f"{FLOOR}logitd with no routing, checks or metrics"
+CHECKS_ONLY = f"{FLOOR}with the row's checks and the metrics"
 EVERYONE = (OURS, ONNX, SCIKIT, MLSERVER, KSERVE, TRITON, EMPTY)
 COLUMNS, MIXED_NUMBERS, LEVEL_COUNTS = 30, 10, (2, 4, 8, 20, 50)
 BATCH = 1000
 _PEERS = Path(__file__).with_name("peers")
-_WITHOUT_CHECKS = """
-import math, numpy, orjson
+_PART_OF_LOGITD = """
+import math, time, numpy, orjson
 from logitd.cli import main
+from logitd.model.batch import score_options
 from logitd.server.app import App
 from logitd.server.http.messages import JSON, Reply
 
-def answer(self, address, headers, body):
+def unchecked(self, address, headers, body):
     scorer = self.service.catalog.entries["numbers"].live.model.scorer
     log_odds = scorer.intercept + float(scorer.slopes.dot(numpy.array(orjson.loads(body)["features"])))
     return Reply(200, orjson.dumps({"probability": 1 / (1 + math.exp(-log_odds))}), [JSON])
 
-App.answer_at_once = answer
+def checks_only(self, address, headers, body, options=score_options({})):
+    started, live, metrics = time.perf_counter(), self.service.catalog.entries["numbers"].live, self.service.metrics
+    probability = live.model.score_row(orjson.loads(body)["features"], options)[0]
+    metrics.scored_row(live.scores_key, probability, 0.5)
+    metrics.request("/predict_proba", "POST", 200, time.perf_counter() - started, live.name)
+    return Reply(200, orjson.dumps({"probability": probability}), [JSON])
+
+App.answer_at_once = %s
 main()
 """
+_PARTS = {UNCHECKED: "unchecked", CHECKS_ONLY: "checks_only"}
 
 
 @dataclass(frozen=True)
@@ -78,8 +88,15 @@ class Fleet:
         environment, ready = {"MODELS": str(self.folder), "OTEL_SDK_DISABLED": "true"}, "/readyz"
         if name == OURS:
             command = logitd_command(self.folder / "store")
-        elif name == UNCHECKED:
-            command = [sys.executable, "-c", _WITHOUT_CHECKS, "serve", "--store", str(self.folder / "store")]
+        elif name in _PARTS:
+            command = [
+                sys.executable,
+                "-c",
+                _PART_OF_LOGITD % _PARTS[name],
+                "serve",
+                "--store",
+                str(self.folder / "store"),
+            ]
         elif name == EMPTY:
             command = uvicorn_command("empty:app", "--lifespan", "off")
         elif name == MLSERVER:

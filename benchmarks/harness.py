@@ -4,9 +4,11 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal
+from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -128,6 +130,30 @@ def timed(work: Callable[[], object], at_least: float = 0) -> Measure:
             work()
             calls += 1
         return (time.perf_counter() - started) / calls
+
+    return measure
+
+
+def time_inside(steps: Sequence[tuple[object, str]], work: Callable[[], object], times: int = 1) -> Measure:
+    """Measure only the seconds that some work spends in some functions, each given by its owner and its name."""
+
+    def measure() -> float:
+        seconds = []
+
+        def clocked(step: Callable[..., object]) -> Callable[..., object]:
+            def run(*arguments: object) -> object:
+                started, result = time.perf_counter(), step(*arguments)
+                seconds.append(time.perf_counter() - started)
+                return result
+
+            return run
+
+        with ExitStack() as patches:
+            for owner, name in steps:
+                patches.enter_context(patch.object(owner, name, clocked(getattr(owner, name))))
+            for _ in range(times):
+                work()
+        return sum(seconds) / times
 
     return measure
 

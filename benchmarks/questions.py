@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from benchmarks.fleet import EMPTY, KSERVE, MLSERVER, OURS, TRITON, UNCHECKED, Batch
+from benchmarks.fleet import CHECKS_ONLY, EMPTY, KSERVE, MLSERVER, OURS, TRITON, UNCHECKED, Batch
 from benchmarks.harness import BenchmarkError, require_close
 from benchmarks.load import JSON
 
-By = Literal["position", "name"]
+By = Literal["position", "name", "column"]
 # The ONNX models work in float32.
 _SAME_PROBABILITY = 1e-5
 CHECKED = f"no request failed, and every server's probabilities are within {_SAME_PROBABILITY:g} of scikit-learn's."
@@ -53,24 +53,31 @@ def in_json(contender: str, batch: Batch, by: By) -> Question:
         read = None if contender == EMPTY else lambda reply: find(json.loads(reply))
         return Question(batch, route, json.dumps(content).encode(), read)
 
+    if by == "column" or contender in (MLSERVER, TRITON):
+        model = batch.model if contender == OURS else "position" if by == "position" else "name"
+        return question(
+            f"/v2/models/{model}/infer", _tensors(batch, by), lambda reply: reply["outputs"][0]["data"][1::2]
+        )
     if contender == KSERVE:
         return question(f"/v1/models/{batch.model}:predict", {"instances": rows}, lambda reply: reply["predictions"])
-    if contender in (MLSERVER, TRITON):
-        return question(f"/v2/models/{by}/infer", _tensors(batch, by), lambda reply: reply["outputs"][0]["data"][1::2])
     key, rows, answer = ("features", rows[0], "probability") if len(rows) == 1 else ("instances", rows, "probabilities")
-    route = f"/models/{batch.model}/predict_proba" if contender in (OURS, UNCHECKED) else f"/{batch.model}/{by}/{key}"
+    route = (
+        f"/models/{batch.model}/predict_proba"
+        if contender in (OURS, UNCHECKED, CHECKS_ONLY)
+        else f"/{batch.model}/{by}/{key}"
+    )
     return question(route, {key: rows}, lambda reply: reply[answer])
 
 
 def _tensors(batch: Batch, by: By) -> dict[str, Any]:
-    arrays = {name: batch.rows[[name]] for name in batch.rows} if by == "name" else {"x": batch.rows}
+    arrays = {"x": batch.rows} if by == "position" else {name: batch.rows[[name]] for name in batch.rows}
     return {
         "inputs": [
             {"name": name, "shape": array.shape, "datatype": "FP64", "data": array.to_numpy().ravel().tolist()}
             for name, array in arrays.items()
         ],
         "outputs": [{"name": "predict_proba"}],
-        "parameters": {"content_type": "pd" if by == "name" else "np"},
+        "parameters": {"content_type": "np" if by == "position" else "pd"},
     }
 
 

@@ -9,6 +9,7 @@ import httpx
 
 from benchmarks.fleet import (
     BATCH,
+    CHECKS_ONLY,
     EMPTY,
     EVERYONE,
     KSERVE,
@@ -54,12 +55,12 @@ class _Track:
 
 def compare(run: Run) -> Iterator[Comparison]:
     """Serve the same models from each contender, and load them in turn."""
-    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, UNCHECKED)) as servers:
+    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, UNCHECKED, CHECKS_ONLY)) as servers:
         track, numbers = _Track(run, fleet.folder, servers), fleet.numbers
         over_servers = Lead(10, "MLServer and KServe", (MLSERVER, KSERVE))
         yield _comparison(
             "1 row by position",
-            track.of_json(numbers, 1, "position", (*EVERYONE, UNCHECKED)),
+            track.of_json(numbers, 1, "position", (*EVERYONE, UNCHECKED, CHECKS_ONLY)),
             Lead(4.5),
             Lead(4.5, "FastAPI", [ONNX]),
             over_servers,
@@ -69,7 +70,10 @@ def compare(run: Run) -> Iterator[Comparison]:
         yield _comparison(f"1 row of {MIXED_NUMBERS} numbers and {len(LEVEL_COUNTS)} categories", samples, Lead(4))
         by_position = track.of_json(numbers, BATCH, "position")
         yield _comparison(f"{BATCH:,} rows by position", by_position, Lead(2))
-        yield _comparison(f"{BATCH:,} rows by name", track.of_json(numbers, BATCH, "name"), Lead(2))
+        same_body = Lead(2, "the servers that take this body", (KSERVE, ONNX, SCIKIT))
+        yield _comparison(f"{BATCH:,} rows by name", track.of_json(numbers, BATCH, "name"), Lead(2), same_body)
+        samples = track.of_json(numbers, BATCH, "column", (OURS, TRITON, MLSERVER, EMPTY))
+        yield _comparison(f"{BATCH:,} rows as a JSON tensor for each column", samples, Lead(2))
         yield from _binary(track, numbers, by_position)
 
 

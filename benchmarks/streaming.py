@@ -23,6 +23,7 @@ from dask_glm import algorithms
 
 import logitd
 from benchmarks.data import column_names, correlated, mean_loss
+from benchmarks.equal_loss import bare_sums
 from benchmarks.harness import (
     FLOOR,
     OURS,
@@ -152,17 +153,20 @@ def _on_cluster(frame: pl.DataFrame, client: Any, folder: Path, run: Run) -> Com
     train = partial(logitd.train, cluster=client, validation="none")
     whole, rehearsal = (_Course(path, train(path)) for path in (folder, sample))
     measures, first = {OURS: timed(partial(train, folder))}, {}
+
+    def enter(peer: str, fit: _Fitter, tolerance: float) -> None:
+        tolerance, seconds = whole.loosest(fit, rehearsal.loosest(fit, tolerance)[0])
+        name = f"{peer} (tol {tolerance:g})"
+        measures[name], first[name] = timed(partial(fit, folder, tolerance)), [seconds]
+
+    for solver in ("newton", "lbfgs"):
+        enter(f"dask-glm {solver}", partial(_dask_glm, solver), 1.0)
+    measures[f"{FLOOR}reading and the bare sums, on the workers"] = timed(partial(_bare_sums_on, client, folder))
+    samples = race(measures, run.rounds, "seconds", first)
+    # Spark comes last, since its JVM slows the others even while it waits.
     with spark_mllib.session() as spark:
-        fitters: dict[str, _Fitter] = {
-            f"dask-glm {solver}": partial(_dask_glm, solver) for solver in ("newton", "lbfgs")
-        }
-        for peer, fit in (fitters | {"Spark MLlib": partial(spark_mllib.fit, spark)}).items():
-            tolerance, _ = rehearsal.loosest(fit, 1.0 if peer in fitters else 1e-4)
-            tolerance, seconds = whole.loosest(fit, tolerance)
-            name = f"{peer} (tol {tolerance:g})"
-            measures[name], first[name] = timed(partial(fit, folder, tolerance)), [seconds]
-        measures[f"{FLOOR}the same fit without a cluster, of rows in memory"] = timed(whole.train_in_memory)
-        samples = race(measures, run.rounds, "seconds", first)
+        enter("Spark MLlib", partial(spark_mllib.fit, spark), 1e-4)
+    samples = first | samples
     return Comparison(
         f"Read and fit {len(frame):,} × {COLUMNS} from Parquet on two workers",
         "seconds",
@@ -170,6 +174,16 @@ def _on_cluster(frame: pl.DataFrame, client: Any, folder: Path, run: Run) -> Com
         f"each solver has the loosest tolerance at which its mean loss is within {_SAME_LOSS:g} of logitd's.",
         [Lead(2, peer, [name for name in first if name.startswith(peer)]) for peer in ("dask-glm", "Spark")],
     )
+
+
+def _bare_sums_on(client: Any, folder: Path) -> None:
+    """Read each file once into rows, on a worker, and make its sums there."""
+
+    def work(path: Path) -> None:
+        frame = pl.read_parquet(path)
+        bare_sums(frame.drop("y").to_numpy(order="c"), frame["y"].cast(float).to_numpy())
+
+    client.gather(client.map(work, sorted(folder.iterdir()), pure=False))
 
 
 def _dask_glm(solver: str, path: Path, tolerance: float) -> Array:
@@ -194,10 +208,6 @@ class _Course:
         frame = pl.read_parquet(path)
         self._path, self._features, self._outcomes = path, frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
         self._loss = mean_loss(ours.predict_proba(self._features), self._outcomes)
-
-    def train_in_memory(self) -> None:
-        """Fit with logitd, with nothing to read or to send."""
-        logitd.train(self._features, self._outcomes, validation="none")
 
     def loosest(self, fit: _Fitter, tolerance: float) -> tuple[float, float]:
         """Tighten a tolerance until it suffices or the time runs out, and return it with the fit's seconds."""

@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and small steps on arrays that several packages take."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -42,3 +42,10 @@ def broadcast(operation: np.ufunc, block: Array, other: Array) -> Array:
     """Combine a block with one row or one column. NumPy pays for each row, so a narrow block goes by columns."""
     combined: Array = operation(block, other, order="F" if block.shape[1] < 8 else "K")
     return combined
+
+
+def drawn_rows(chances: Array, outcomes: Array, seed: int) -> Indices:
+    """Draw each row with its class's chance."""
+    luck = np.random.default_rng(seed).random(len(outcomes), dtype=np.float32)
+    candidates = np.flatnonzero(luck < float(chances.max()))
+    return candidates[luck[candidates] < chances.take(outcomes[candidates].astype(np.intp))]

@@ -5,6 +5,7 @@ import gzip
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support.data import loans
@@ -126,6 +127,29 @@ def test_one_row_by_column_has_its_shapes_checked(client, scorer, frame, shape):
     path = f"/v2/models/{scorer.name}/infer"
     ok(client.post(path, json={"inputs": [first, *rest]}))
     assert "shape" in client.post(path, json={"inputs": [first | {"shape": shape}, *rest]}).json()["error"]
+
+
+def test_long_tensors_of_json_come_to_what_short_ones_do(client, scorer, frame):
+    path, whole = f"/v2/models/{scorer.name}/infer", frame.sample(400, replace=True, random_state=0)
+
+    def scores(inputs, path=path, **more):
+        reply = client.post(path, json={"inputs": inputs, "outputs": [{"name": "probability"}], **more})
+        return reply.json()["outputs"][0]["data"] if reply.is_success else reply.json()["error"]
+
+    expected = [score for at in range(0, 400, 10) for score in scores(columns(whole[at : at + 10]))]
+    assert scores(columns(whole)) == scores(columns(whole), parameters={"data": [0.5] * 400}) == expected
+    rows, names = (
+        np.random.default_rng(0).uniform(0.1, 0.2, (400, 2)) * [700, 1],
+        ["worst perimeter", "worst concave points"],
+    )
+    by_column = columns(pd.DataFrame(rows, columns=names))[::-1]
+    expected = ok(client.post("/predict_proba", json={"instances": rows.tolist()}))["probabilities"]
+    assert scores([X | {"shape": [400, 2], "data": rows.ravel().tolist()}], INFER) == expected
+    assert scores(by_column, INFER) == expected
+    first, cells = by_column[0], by_column[0]["data"]
+    for cell in ("x", None, {"a": 1}, [1, 2]):
+        assert "row 300" in scores([first | {"data": [*cells[:300], cell, *cells[301:]]}, by_column[1]], INFER)
+    assert "differ in length" in scores([first | {"shape": [399], "data": cells[1:]}, by_column[1]], INFER)
 
 
 def test_no_misshapen_value_crashes_the_server(client):

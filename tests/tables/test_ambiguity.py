@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import logitd
 from tests.support.data import by_term
 from tests.support.http import ok, problem
 from tests.tables.forms import CLEAN, FORMATS, as_csv, text
@@ -121,3 +122,10 @@ def test_quotes_and_padding_inside_a_cell_are_its_own(client):
 )
 def test_a_file_of_another_kind_is_named(body, named, clean):
     assert named in problem(clean.post("predict_proba", body))["detail"]
+
+
+def test_an_unlabelled_total_is_known_in_a_file_of_several_pieces(tmp_path):
+    rows, line = 300_000, "x" * 120 + ",1,2,0\n"
+    (path := tmp_path / "long.csv").write_text(f"note,a,b,y\n{line * rows},{rows},{2 * rows},\n")
+    with pytest.raises(logitd.InvalidInputError, match=f"Line {rows + 2} is a row of totals"):
+        logitd.train(path)

@@ -50,16 +50,17 @@ class Scored:
     def _estimate(self, value: float, influence: Array) -> Estimate:
         return Estimate(value, std_error_of(influence, self.trial.weights, self.trial.factors, self.trial.groups))
 
+    @cached_property
     def _influence(self) -> Array:
         return self.ranking.auc_influence(self.log_odds, self.trial.outcomes)
 
     def auc(self) -> Estimate:
         """Return the AUC."""
-        return self._estimate(self.ranking.auc[0], self._influence())
+        return self._estimate(self.ranking.auc[0], self._influence)
 
     def auc_above(self, other: "Scored") -> Estimate:
         """Return how much better this ranks the rows than another version does."""
-        return self._estimate(self.ranking.auc[0] - other.ranking.auc[0], self._influence() - other._influence())
+        return self._estimate(self.ranking.auc[0] - other.ranking.auc[0], self._influence - other._influence)
 
     def loss_above(self, other: "Scored") -> Estimate:
         """Return how much higher this version's log loss is than another's."""

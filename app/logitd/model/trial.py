@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from logitd.arrays import Array, Indices, stacked, taken
+from logitd.arrays import Array, Indices, drawn_rows, stacked, taken
 from logitd.sparse import Sparse
 from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.spelling import find_names
@@ -41,11 +41,9 @@ class Trial(NamedTuple):
         """Keep each row with its class's chance, weighted so that the rest stand for all."""
         if chances.min() >= 1:
             return self
-        own = np.minimum(chances, 1.0).take(self.outcomes.astype(np.intp))
-        kept = np.flatnonzero(np.random.default_rng(seed).random(len(own)) < own)
-        weights, factors = (
-            (1.0 if given is None else given[kept]) / own[kept] for given in (self.weights, self.factors)
-        )
+        kept = drawn_rows(chances, self.outcomes, seed)
+        own = np.minimum(chances, 1.0).take(self.outcomes[kept].astype(np.intp))
+        weights, factors = ((1.0 if given is None else given[kept]) / own for given in (self.weights, self.factors))
         groups, held_out = taken(self.groups, kept), taken(self.held_out, kept)
         return Trial(self.signature, self.rows.take(kept), self.outcomes[kept], weights, factors, groups, held_out)
 

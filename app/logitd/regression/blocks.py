@@ -1,12 +1,12 @@
 """A solver sees only sums over blocks of rows. This is that protocol, and the source that holds its rows in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from logitd.arrays import Array, Indices, taken
+from logitd.arrays import Array, Indices, stacked, taken
 from logitd.parallel import map_blocks, row_blocks
 from logitd.regression.design import Design
 
@@ -32,6 +32,12 @@ class Block(NamedTuple):
     def take(self, rows: slice | Indices) -> "Block":
         """Select rows."""
         return Block(self.design.take(rows), self.outcomes[rows], taken(self.weights, rows), taken(self.factors, rows))
+
+    @staticmethod
+    def joined(parts: Sequence["Block"]) -> "Block":
+        """Put parts together."""
+        designs, outcomes, weights, factors = zip(*parts, strict=True)
+        return Block(Design.joined(designs), np.concatenate(outcomes), stacked(weights), stacked(factors))
 
     def copies(self) -> Array:
         """Return `copies` for every row."""

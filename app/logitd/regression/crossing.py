@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,13 @@ _MANY_CELLS, _MANY_COLUMNS = 50_000, 30
 class Crossing:
     """One or more categories. Each combination of their levels has a code."""
 
-    def __init__(self, members: Sequence[int], parts: Sequence[slice]) -> None:
-        """`members` are places among the categories, whose `parts` of θ are given."""
+    def __init__(self, members: Sequence[int], parts: Sequence[slice], first: int) -> None:
+        """`members` are places among the categories, whose `parts` of θ are given. `first` begins its `span`."""
         self._members, self._counts = members, [parts[at].stop - parts[at].start for at in members]
         self.size = math.prod(self._counts)
         self.positions = np.concatenate([np.arange(parts[at].start, parts[at].stop) for at in members])
+        self.span = slice(first, first + len(self.positions))
+        """Where its levels would be, if θ had them crossing by crossing."""
         self._indicators = None
         """A row for each level, and a column for each combination."""
         if members[1:]:
@@ -67,4 +70,5 @@ def crossings(parts: Sequence[slice]) -> list[Crossing]:
             groups.append([category])
         else:
             group.append(category)
-    return [Crossing(group, parts) for group in groups]
+    firsts = accumulate((sum(counts[at] for at in group) for group in groups), initial=parts[0].start if parts else 0)
+    return [Crossing(group, parts, first) for group, first in zip(groups, firsts, strict=False)]

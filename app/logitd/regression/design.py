@@ -75,6 +75,11 @@ class Layout:
     def _crossings(self) -> list[Crossing]:
         return crossings(self.categories)
 
+    @cached_property
+    def _uncrossing(self) -> Indices:
+        """Where each position is, when the levels are in the order of the crossings."""
+        return np.concatenate([np.arange(self.numbers.stop), *(own.positions for own in self._crossings)]).argsort()
+
     def _crossed(self, design: Design) -> list[tuple[Crossing, Indices]]:
         crossed = design.crossed or [own.codes(design.codes) for own in self._crossings]
         return list(zip(self._crossings, crossed, strict=True))
@@ -110,7 +115,7 @@ class Layout:
         product: Array = np.dot(design.numbers, theta[self.numbers])
         product += theta[0]
         for crossing, codes in self._crossed(design):
-            product += crossing.spread(theta).take(codes, axis=0)
+            product += crossing.spread(theta).take(codes, axis=0, mode="wrap")  # which checks the bounds fastest
         return product
 
     def transpose_times(self, design: Design, values: Array) -> Array:
@@ -141,18 +146,19 @@ class Layout:
         product[0, 0] = np.dot(roots, roots)
         product[self.numbers, self.numbers] = np.dot(rooted.T, rooted)
         product[0, self.numbers] = product[self.numbers, 0] = np.dot(roots, rooted)
-        crossed = self._crossed(design)
+        if not (crossed := self._crossed(design)):
+            return product
+        # The levels are first laid out crossing by crossing, since slices are many times as quick to fill as places.
+        dense, both = slice(self.numbers.stop), np.empty(len(roots), np.intp)
         for index, (crossing, codes) in enumerate(crossed):
-            sums = np.empty((crossing.size, self.numbers.stop))
+            sums, own = np.empty((crossing.size, dense.stop)), crossing.span
             sums[:, 0], sums[:, 1:] = np.bincount(codes, weights, crossing.size), crossing.sums(codes, roots, rooted)
-            own, first = crossing.positions, slice(self.numbers.stop)
-            product[own, first] = by_level = crossing.by_level(sums)
-            product[first, own] = by_level.T
-            product[own[:, None], own] = crossing.within(sums[:, 0])
+            product[own, dense] = by_level = crossing.by_level(sums)
+            product[dense, own] = by_level.T
+            product[own, own] = crossing.within(sums[:, 0])
             for other, others in crossed[:index]:
-                pairs = np.bincount(others * crossing.size + codes, weights, other.size * crossing.size)
-                product[own[:, None], other.positions] = by_pair = crossing.by_level(
-                    other.by_level(pairs.reshape(other.size, -1)).T
-                )
-                product[other.positions[:, None], own] = by_pair.T
-        return product
+                np.multiply(others, crossing.size, out=both)
+                pairs = np.bincount(np.add(both, codes, out=both), weights, other.size * crossing.size)
+                product[own, other.span] = by_pair = crossing.by_level(other.by_level(pairs.reshape(other.size, -1)).T)
+                product[other.span, own] = by_pair.T
+        return product.take(self._uncrossing, axis=0).take(self._uncrossing, axis=1)

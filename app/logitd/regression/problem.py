@@ -226,7 +226,8 @@ def _block_sums(layout: Layout, centre: Array, block: Block) -> Array:
 
 
 def _chances(by_class: Array, by_level: list[Array], block: Block) -> Array:
-    chances: Array = by_class[0] + block.outcomes * (by_class[1] - by_class[0])
+    chances: Array = block.outcomes * (by_class[1] - by_class[0])
+    chances += by_class[0]
     for codes, level_chances in zip(block.design.codes, by_level, strict=True):
         if level_chances.max() > by_class.min():
             np.maximum(chances, level_chances.take(codes), out=chances)
@@ -244,6 +245,6 @@ def _sample(chances_of: Callable[[Block], Array], block: Block) -> Block:
     """Keep each row with its chance, weighted so that the sample's sums estimate the whole's."""
     chances = chances_of(block)
     # The sample only steers the solver, so it needs no seed of the user's.
-    kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(chances), np.float32) < chances)
     sample = block.take(kept)
     return sample._replace(weights=sample.weighted(1 / np.minimum(chances[kept], 1.0)))

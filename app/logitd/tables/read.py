@@ -77,9 +77,12 @@ def read_data(data: Any, reading: Reading) -> Table | Document:
         first, *rest = read_pieces(file, reading)
     if not rest:
         return first
+    from logitd.tables.formats.grid import GridTable, refuse_totals
     from logitd.tables.frame import concatenate
 
-    return concatenate([first, *rest])
+    if isinstance(whole := concatenate([first, *rest]), GridTable):
+        refuse_totals(whole)  # whose sums the last piece alone does not show
+    return whole
 
 
 def is_file(data: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from logitd.arrays import Array, Indices, stacked, taken
+from logitd.arrays import Array, Indices, drawn_rows, stacked, taken
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError
 from logitd.evaluation.outcomes import Cases, Outcome, Weighing, read_groups, read_shares
 from logitd.evaluation.segments import read_segments
@@ -252,6 +252,4 @@ def joined(pieces: Sequence[Examples]) -> Examples:
 
 
 def _draw(chances: Array, examples: Examples) -> Examples:
-    luck = np.random.default_rng(examples.first_row).random(len(examples.outcomes), dtype=np.float32)
-    candidates = np.flatnonzero(luck < chances.max())
-    return examples.take(candidates[luck[candidates] < chances.take(examples.outcomes[candidates].astype(np.intp))])
+    return examples.take(drawn_rows(chances, examples.outcomes, examples.first_row))

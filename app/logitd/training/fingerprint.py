@@ -13,12 +13,14 @@ from logitd.training.examples import Examples, Pieces
 
 Hashes = NDArray[np.uint64]
 _LONGEST_LEVEL = 60
+_PARTS_OF_A_WEIGHT = 1001
 _GOLDEN, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 def _mixed(values: Hashes) -> Hashes:
+    """Mix in place."""
     for _ in range(2):
-        values = values * _GOLDEN
+        values *= _GOLDEN
         values ^= values >> _HALF
     return values
 
@@ -47,7 +49,7 @@ def row_hashes(rows: Rows) -> Hashes:
             sums += by_level.take(own[block])
         return sums
 
-    hashes = np.concatenate(list(map_blocks(of_block, row_blocks(height, 8 * width))))
+    hashes = np.concatenate(list(map_blocks(of_block, row_blocks(height, 4 * width))))
     if (sparse := rows.sparse) is not None:
         factors = np.random.default_rng(0).random(sparse.width)
         sums = map_blocks(lambda block: sparse.take(block).times(factors), sparse.blocks())
@@ -67,5 +69,6 @@ def fingerprint(data: Pieces[Examples]) -> str:
 
 def _checksum(examples: Examples) -> int:
     hashes = _mixed(row_hashes(examples.rows) + examples.outcomes.astype(np.uint64))
-    weights = np.ones(len(hashes)) if examples.weights is None else examples.weights
-    return int(hashes @ np.rint(weights * 1001).astype(np.uint64))
+    if examples.weights is None:
+        return int(hashes.sum()) * _PARTS_OF_A_WEIGHT
+    return int(hashes @ np.rint(examples.weights * _PARTS_OF_A_WEIGHT).astype(np.uint64))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from logitd.arrays import Array
 from logitd.errors import InvalidCellsError, InvalidInputError, quoted
 from logitd.tables.records import Records
 from logitd.tables.rows import Signature
@@ -55,9 +56,18 @@ def _is_block(row: Any) -> bool:
 
 def named_columns(columns: Mapping[str, Any], signature: Signature) -> Records:
     """Read an object of columns."""
-    rows = records(_transposed(columns, signature), _in_use(signature))
+    block = _side_by_side(columns, signature)
+    rows = records(_transposed(columns, signature) if block is None else block, _in_use(signature))
     rows.beside = lambda name: [row[0] for row in _transposed(columns, Signature((name,), (), (name,)))]
     return rows
+
+
+def _side_by_side(columns: Mapping[str, Any], signature: Signature) -> Array | None:
+    """Make a matrix, if the model takes only numbers and they came as arrays."""
+    given = list(columns.values())
+    used = [given[place] for place in under(tuple(columns), signature).positions]
+    is_plain = not signature.texts and all(isinstance(own, np.ndarray) and own.ndim == 1 for own in used)
+    return np.array(used, np.float64).T.copy() if is_plain and len(set(map(len, used))) == 1 else None
 
 
 def _transposed(columns: Mapping[str, Any], signature: Signature) -> list[list[Any]]:

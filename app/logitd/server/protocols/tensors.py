@@ -1,6 +1,10 @@
 """The Open Inference Protocol's tensors, as JSON and as raw bytes."""
 
 import math
+import re
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -11,6 +15,7 @@ from logitd.errors import InvalidInputError, quoted
 from logitd.server.protocols.layouts import from_base64
 from logitd.server.protocols.request import as_parameters
 from logitd.settings import Settings
+from logitd.tables.formats.json_text import parse_matrix
 from logitd.tables.named_rows import Cell
 from logitd.tables.spelling import level_text
 
@@ -19,6 +24,8 @@ _DTYPES = {"BOOL": np.dtype("?")} | {
     f"{kind}{bits}": np.dtype(f"<{kind[0].lower()}{bits // 8}") for kind, sizes in _BITS.items() for bits in sizes
 }
 _DATATYPES = {"b": "BOOL", "i": "INT64", "f": "FP64"}
+_NUMBERS_START = re.compile(rb'"data"\s*:\s*(?=\[\s*[-\d][^\]]{400})')
+_STAND_IN = secrets.token_hex(8)
 
 
 class Tensor(NamedTuple):
@@ -47,6 +54,26 @@ class OneRow(msgspec.Struct, forbid_unknown_fields=True):
 
 DEPTH_OF_ONE_ROW = 4
 parse_one_row = msgspec.json.Decoder(OneRow).decode
+
+
+def parse_request(text: bytes, parse: Callable[[bytes], Any]) -> Any:
+    """Parse a request's JSON. Long `data` of numbers is cut out, and becomes an array without being Python's floats."""
+    arrays, parts, copied, end = dict[str, Any](), [], 0, 0
+    with suppress(InvalidInputError, ValueError, LookupError, TypeError):  # the whole text then shows what is wrong
+        while found := _NUMBERS_START.search(text, end):
+            end, name = text.index(b"]", found.end()) + 1, f"{_STAND_IN}{len(arrays)}"
+            with suppress(ValueError, TypeError, RuntimeError):  # a null, or text
+                arrays[name] = parse_matrix(b"[%b]" % text[found.end() : end], openers=2)[0]
+                parts += [text[copied : found.end()], b'"%b"' % name.encode()]
+                copied = end
+        if arrays:
+            content = parse(b"".join([*parts, text[copied:]]))
+            for entry in content["inputs"]:
+                if type(entry["data"]) is str:
+                    entry["data"] = arrays.pop(entry["data"])
+            if not arrays:
+                return content
+    return parse(text)
 
 
 def read_tensors(inputs: Any, raw: memoryview, settings: Settings) -> list[Tensor]:
@@ -97,7 +124,9 @@ def _settled(shape: list[int], count: int, name: str) -> list[int]:
     return [count // width, *shape[1:]]
 
 
-def _flat(data: Any, name: str, shape: list[int]) -> list[Any]:
+def _flat(data: Any, name: str, shape: list[int]) -> Any:
+    if isinstance(data, np.ndarray):
+        return data
     if type(data) is not list:
         raise InvalidInputError(f"The input {quoted(name)} needs data, an array.")
     if not data or type(data[0]) is not list:

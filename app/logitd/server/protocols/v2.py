@@ -11,7 +11,14 @@ from logitd.errors import InvalidInputError, InvalidOptionError, listed, quoted
 from logitd.server.http.messages import JSON, Reply, encode
 from logitd.server.protocols.layouts import named_columns, records
 from logitd.server.protocols.request import Prediction, ScoringRequest, as_parameters
-from logitd.server.protocols.tensors import DEPTH_OF_ONE_ROW, Tensor, parse_one_row, read_tensors, write_tensor
+from logitd.server.protocols.tensors import (
+    DEPTH_OF_ONE_ROW,
+    Tensor,
+    parse_one_row,
+    parse_request,
+    read_tensors,
+    write_tensor,
+)
 from logitd.tables.records import Records
 from logitd.tables.rows import Signature
 from logitd.tables.spelling import level_text, loose
@@ -87,7 +94,7 @@ def _unframed(request: ScoringRequest) -> tuple[dict[str, Any], memoryview]:
             "Inference-Header-Content-Length must be the length of the JSON that the body begins with."
         )
     split = len(body) if length is None else int(length)
-    content = request.json(body[:split])
+    content = parse_request(body[:split], request.json)
     if type(content) is not dict:
         raise InvalidInputError('The JSON must be an object with "inputs".')
     return content, memoryview(body)[split:]

@@ -27,7 +27,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\t,;]*\r?\n', re.IGNORECASE)
 _NO_LINE = Line(1, 1, [])
 _FENCE = re.compile(r"```\w*\s*")
 _TRAILING_SPACES = re.compile(r"(?<! ) ++(?=\r?$)", re.MULTILINE)
-_PIECE_BYTES = 2**25
+# The allocator reuses the memory of pieces of this size, and asks the system anew for larger ones.
+_PIECE_BYTES = 2**24
 _EMPTY_LINE = re.compile(rb"(?:^|\n) *\r?\n")
 _HEAD_BYTES = 2**15
 _LONGEST_LINE = 2**22

@@ -108,7 +108,7 @@ def refuse_totals(table: FrameTable) -> None:
 
 def _refuse_subtotals(table: FrameTable, lines: Indices) -> None:
     """A level may well be called Total, so among the rows it takes both the label and the sums."""
-    for column in (own for own in table.columns if own.dtype == pl.String):
+    for column in (own for own in table.columns if own.dtype == pl.String and (own.str.len_bytes() > 2).any()):
         if not column.str.contains_any(_IN_EVERY_LABEL, ascii_case_insensitive=True).any():
             continue
         rows = np.flatnonzero(column.str.contains(_LABEL).fill_null(value=False).to_numpy())

@@ -31,10 +31,11 @@ def gap_codes(selection: Selection, summary: Summary, sample: Examples) -> Itera
 
 
 def _is_code(code: float, values: Array) -> bool:
-    others, repeats = np.unique(values[(values != code) & ~np.isnan(values)]), np.count_nonzero(values == code)
     is_usual = _USUAL_CODE.fullmatch(level_text(code) or "") is not None
     # An odd number far above the rest is more often a ceiling.
-    if len(others) < 3 - is_usual or not (is_usual or (repeats > 1 and (code < 0 or code % 10 in (0, 9)))):
+    if not (is_usual or ((code < 0 or code % 10 in (0, 9)) and np.count_nonzero(values == code) > 1)):
+        return False
+    if len(others := np.unique(values[(values != code) & ~np.isnan(values)])) < 3 - is_usual:
         return False
     # The next value may be a second code, as -998 is.
     others = (

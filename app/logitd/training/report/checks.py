@@ -313,5 +313,7 @@ def selection_warnings(selection: Selection, summary: Summary, sample: Examples,
 
 
 def _may_be_codes(values: Array) -> bool:
+    if len({value for value in values[:40].tolist() if value == value}) > 10:  # which settles most, and spares a sort
+        return False
     distinct = np.unique(values[~np.isnan(values)])
     return 3 <= len(distinct) <= 10 and not (distinct % 1).any()

@@ -1,4 +1,4 @@
-"""Datasets on a Dask cluster. Workers read and keep the rows; only θ and sums travel."""
+"""Datasets on a Dask cluster. Workers read and keep the rows; only θ, sums and small samples travel."""
 
 import logging
 import sys

@@ -13,6 +13,8 @@ from logitd.training.examples import Changed, Piece, Pieces
 
 Result = TypeVar("Result")
 Reader = Callable[[], Iterator[Any]]
+# A pass over so few takes less time than asking for it does.
+_GATHERED_CELLS = 2**21
 
 
 class Dataset(Protocol):
@@ -61,6 +63,10 @@ def _over_blocks(work: Callable[[Block], Sum], piece: Block) -> Any:
     return MemorySource(piece).total(work) if len(piece.outcomes) else None
 
 
+def _listed(piece: Block) -> list[Block]:
+    return [piece]
+
+
 def _glimpse(piece: Block) -> list[tuple[int, Design]]:
     rows = len(piece.outcomes)
     return [(rows, piece.design.take(np.arange(0, rows, max(rows // 8, 1))))]
@@ -78,7 +84,10 @@ class _DatasetSource:
 
     def map(self, change: Callable[[Block], Block]) -> Source:
         # A sample is kept, or each pass over it would read all the rows.
-        return _DatasetSource(self._blocks.kept(change))
+        changed = _DatasetSource(blocks := self._blocks.kept(change))
+        if changed.rows * (changed.typical().numbers.shape[1] + len(changed.typical().codes)) > _GATHERED_CELLS:
+            return changed
+        return MemorySource(Block.joined(blocks.total(_listed)))
 
     def typical(self) -> Design:
         return self._typical
