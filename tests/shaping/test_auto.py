@@ -231,3 +231,13 @@ def test_a_few_groups_that_mean_nothing_cost_nothing(count):
     frame = borrowers(6000)
     grouped = learnt(frame.assign(branch=frame.index % count), target="bad", groups="branch")
     assert excess_loss(grouped) < excess_loss(learnt(frame, target="bad")) + 0.003
+
+
+def test_no_term_takes_the_name_of_a_column():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(3000, 4)), columns=["a", "b", "a:b", "a^2"])
+    frame["y"] = draw(random, 2 * frame.a * frame.b + frame["a:b"])
+    assert ["a", "b"] not in [own["features"] for own in logitd.train(frame, terms="auto").report["interactions"]]
+    for term in ("a:b", "smooth(a):b", "a^2"):
+        with pytest.raises(logitd.InvalidInputError, match="share its name with a column"):
+            logitd.train(frame, terms=term)

@@ -268,6 +268,7 @@ def sqlite():
 
 REFUSED = {
     "ARFF": b"% A long comment\n" * 400 + b"@RELATION t\n@attribute x numeric\n@data\n0\n",
+    "Markdown fence": b'```json\n[{"x": 1, "y": 0}]\n```',
     "RDS": gzip.compress(b"X\n\0\0\0\3\0\4\3\1"),
     "RData": lzma.compress(b"RDX3\nX\n\0\0\0\3"),
     "SQLite": sqlite(),

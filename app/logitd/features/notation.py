@@ -38,6 +38,8 @@ def parse_terms(texts: Sequence[str], numbers: Sequence[str], categories: Sequen
             dropped.add(parser.feature(text[1:]))
             continue
         term = parser.term()
+        if {term.name, ":".join(term.features)}.difference(term.features).intersection(parser.names):
+            raise parser.refusal("would share its name with a column; rename that column, or list it in ignore.")
         # A feature has one curve and one set of bins, and two features have one pair.
         key = (term.kind, *sorted(term.features)) if term.is_piecewise else (text,)
         if key in terms:

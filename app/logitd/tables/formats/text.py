@@ -25,6 +25,7 @@ _OTHER_TEXT = {
     rb"(?i)(?:\s*+%[^\n]*+)*+\s*@relation\s.*?\n[ \t]*+@attribute\s": "Weka's ARFF",
     rb"(?i)\s*(?:<!doctype html|<(?:html|head|meta|table)\b[^>]*>\s*<)": "HTML",
     rb"\s*(?:<\?xml\s|<[A-Za-z][^<>,;\t]*>\s*<[A-Za-z].*</)": "XML",
+    rb'\s*(?:```|//|#)[^\n]*\n\s*(?:\[\s*)?\{\s*"[^"]*"\s*:': "JSON below a comment or a Markdown fence, which must go",
     rb"%%MatrixMarket\s": "Matrix Market",
     rb"(?:-- (?:MySQL|MariaDB)|--\s+-- PostgreSQL database) dump": "an SQL dump",
     rb"version https://git-lfs": "a Git LFS pointer to a file that was not fetched",

@@ -114,9 +114,14 @@ class Grower:
     def _products(self, residuals: Residuals, most_pairs: int) -> Iterator[Product]:
         if most_pairs and self._axes[1:]:
             pairs = promising_pairs(self._axes, residuals)
-            new = [pair for pair in pairs if frozenset(axis.feature for axis in pair) not in self._given_pairs]
+            new = [pair for pair in pairs if self._is_new(*(axis.feature for axis in pair))]
             for found in map_blocks(partial(best_products, residuals=residuals), new):
                 yield from found
+
+    def _is_new(self, first: str, second: str) -> bool:
+        """A column named as a pair, as in R's model matrices, stands for that pair, and would share its name."""
+        is_column = any(axis.feature in (f"{first}:{second}", f"{second}:{first}") for axis in self._axes)
+        return not is_column and frozenset((first, second)) not in self._given_pairs
 
     def _choose(
         self,
