@@ -1,5 +1,6 @@
 """What could be read in two ways is refused with its cause and place, and the option that is named settles it."""
 
+import io
 import re
 
 import numpy as np
@@ -40,27 +41,38 @@ def test_a_line_that_is_no_row_is_named_and_can_be_skipped(line, cells, code, en
 
 
 @pytest.mark.parametrize("form", ["csv", "xlsx with a title"])
-@pytest.mark.parametrize("label", ["{} Total", "Subtotal", "TOTAL {}"])
-def test_subtotals_are_named_and_can_be_skipped(form, label, endpoint):
+@pytest.mark.parametrize(("label", "order"), [("{} Total", 1), ("Subtotal", 1), ("TOTAL {}", -1)])
+def test_subtotals_are_named_and_can_be_skipped(form, label, order, endpoint):
     rows = CLEAN[["region", "age", "income", "defaulted"]].replace({"NA": "west"}).sort_values("region")
     parts = [
         part
         for region, own in rows.groupby("region")
-        for part in (own, pd.DataFrame({"region": [label.format(region)], "income": own.income.sum()}))
+        for part in (own, pd.DataFrame({"region": [label.format(region)], "income": own.income.sum()}))[::order]
     ]
-    expected, body = by_term(endpoint.train(FORMATS[form](rows), **OPTIONS)), FORMATS[form](pd.concat(parts))
+    expected, body = (
+        by_term(endpoint.train(FORMATS[form](rows), **OPTIONS)),
+        FORMATS[form](pd.concat(parts)[rows.columns]),
+    )
     for refusal in map(problem, (endpoint.post("train", body, **OPTIONS), endpoint.post("predict_proba", body))):
         assert refusal["code"] == "totals_row"
     lines = re.search(r"skip_lines=([\d,]+)", refusal["detail"])[1]
     assert by_term(endpoint.train(body, skip_lines=lines, **OPTIONS)) == expected
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_level_may_be_called_total(seed, endpoint):
-    random = np.random.default_rng(seed)
-    damage = random.choice(["Total loss", "Minor", "Major"], len(CLEAN))
-    frame = CLEAN[["age", "größe", "defaulted"]].assign(damage=damage, claims=random.integers(0, 4, len(CLEAN)))
-    assert endpoint.train(as_csv(frame), **OPTIONS)["fit"]["rows"] == len(CLEAN)
+def test_a_level_or_a_note_may_speak_of_totals():
+    def table(seed, rows):
+        random = np.random.default_rng(seed)
+        counts = pd.DataFrame(random.poisson(1.5, (rows, 8))).add_prefix("n")
+        return counts.assign(
+            damage=random.choice(["Total loss", "Minor", "Major", "None"], rows), y=np.arange(rows) % 2
+        )
+
+    model = logitd.train(io.BytesIO(as_csv(table(0, 300))), validation="none")
+    for seed in range(100):
+        assert len(model.predict_proba(io.BytesIO(as_csv(table(seed, 10))))) == 10
+    for note in ("paid as a lump sum", "Total loss"):
+        notes = table(0, 3).assign(note=["a", "b", note], other=[1, 2, None])
+        assert len(model.predict_proba(io.BytesIO(as_csv(notes)))) == 3
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "xlsx", "parquet"])

@@ -48,9 +48,16 @@ def test_streaming_tells_record_numbers_from_people_who_come_again(tmp_path, suf
 @pytest.mark.parametrize("memory", [(), (SMALL,)])
 def test_a_spreadsheets_serial_numbers_are_dates_only_under_a_dates_name(tmp_path, memory):
     random = np.random.default_rng(0)
-    dates, amounts = ["start_date", "Date", "closeDate"], ["sales_to_date", "SalesToDate", "update", "salary"]
+    dates, amounts = (
+        ["start_date", "Date", "closeDate", "auto_date", "DATE_OF_BIRTH"],
+        ["SalesToDate", "pay_at_hire_date", "DATED", "update"],
+    )
     frame = loans(12_000).assign(**{name: random.integers(45_000, 46_000, 12_000) for name in dates + amounts})
-    frame["pay_at_date"] = np.append(random.integers(45_000, 46_000, 11_999), 900)
+    frame["DATE_OF_BIRTH"], frame["date_bonus"] = (
+        random.integers(15_000, 37_000, 12_000),
+        random.integers(0, 900, 12_000),
+    )
+    frame.loc[::500, "closeDate"] = 0
     frame.to_csv(path := tmp_path / "table.csv", index=False)
     found = features(train(path, *memory, target="defaulted"))
     assert [name for name, own in found.items() if not own["used"]] == dates

@@ -194,3 +194,11 @@ def test_a_model_of_one_text_takes_plain_strings():
     expected = model.predict_proba({"message": ["a prize", "a meeting"]}).tolist()
     assert model.predict_proba(["a prize", "a meeting"]).tolist() == expected
     assert model.predict_proba(pd.Series(["a prize", "a meeting"])).tolist() == expected
+
+
+def test_a_level_that_is_too_long_is_refused_in_a_lone_row_too():
+    frame = pd.DataFrame({"id": [f"u{row % 1200}" for row in range(6000)], "y": np.arange(6000) % 7 == 0})
+    model, row = logitd.train(frame, categorical="id", l2=1, validation="none"), {"id": "u7" + " " * 1_000_000}
+    for rows in (row, [row]):
+        with pytest.raises(logitd.InvalidInputError, match="over the limit"):
+            model.predict_proba(rows)

@@ -62,7 +62,7 @@ def why_unused(feature: UnusedFeature) -> str:
     """Explain why a column was left out, and what to do if it should count."""
     reasons = {
         "constant": "it has one value at most in the rows that were fitted",
-        "date": "it holds dates; list it in dates to use its weekday, month and hour, or derive a number from it",
+        "date": "it holds dates; list it in dates to use its weekday, month and hour, or in features as it is",
         "dropped": "the live version does not use it, so callers may omit it; to use it, train with fresh=true",
         "free_text": "its values hardly repeat; list it in text to use its words, or in categorical to use its values",
         "unusable": "it holds bytes, lists or records; if they are lists of labels, list it in tags",

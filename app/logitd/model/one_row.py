@@ -105,10 +105,10 @@ class RowScorer:
     def _of_sparse(self, cells: Sequence[str | None]) -> float:
         total, slopes = 0.0, self._sparse_slopes
         for (weigher, is_category), cell in zip(self._weighers, cells, strict=True):
-            if is_category and cell and not cell.isspace():
+            if len(cell := cell or "") > LONGEST_CELL or (is_category and not cell.strip()):
+                raise ValueError("too long a cell, or a null level")
+            if is_category:
                 total += slopes[weigher.level(cell)]
-            elif is_category or len(cell or "") > LONGEST_CELL:
-                raise ValueError("a null level, or too long a text")
             else:
                 for column, value in weigher.terms(cell).items():
                     total += value * slopes[column]

@@ -32,8 +32,9 @@ class Design(NamedTuple):
     @staticmethod
     def joined(parts: Sequence["Design"]) -> "Design":
         """Put parts together."""
-        codes = [np.concatenate(own) for own in zip(*(part.codes for part in parts), strict=True)]
-        return Design(np.concatenate([part.numbers for part in parts]), codes)
+        numbers, codes, _, crossed = zip(*parts, strict=True)
+        joined = [[np.concatenate(own) for own in zip(*columns, strict=True)] for columns in (codes, crossed)]
+        return Design(np.concatenate(numbers), joined[0], None, joined[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +116,7 @@ class Layout:
         product: Array = np.dot(design.numbers, theta[self.numbers])
         product += theta[0]
         for crossing, codes in self._crossed(design):
-            product += crossing.spread(theta).take(codes, axis=0, mode="wrap")  # which checks the bounds fastest
+            product += crossing.spread(theta).take(codes, axis=0)
         return product
 
     def transpose_times(self, design: Design, values: Array) -> Array:

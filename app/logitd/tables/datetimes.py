@@ -13,7 +13,6 @@ import numpy as np
 
 from logitd.arrays import Array, Mask
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, quoted
-from logitd.tables.infer.glance import SERIALS
 from logitd.tables.spelling import is_numeral, loose
 from logitd.tables.table import Table
 
@@ -31,8 +30,8 @@ _MONTHS = (
 )
 _MONTH_NAME = re.compile(rf"(?<![^\W\d])(?:({_MONTHS.replace(' ', ')|(')}))[^\W\d]*\.?")
 _ENGLISH_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# Unix times are taken for the years 1979 to 2096.
-_SERIAL_OF_1970, _UNIX_TIMES = 25_569, (3e8, 4e9)
+# Spreadsheets count days from here. Serials are taken for the years 1954 to 2119, and Unix times for 1979 to 2096.
+_SERIAL_OF_1970, _SERIALS, _UNIX_TIMES = 25_569, (20_000, 80_000), (3e8, 4e9)
 
 
 class Way(IntEnum):
@@ -96,7 +95,7 @@ def _seconds(moment: datetime | None) -> float:
 
 def _of_numbers(numbers: Array) -> Array:
     """Take a number for a date if it is a spreadsheet's serial, a Unix time, 20260331, 202603 or 31032026."""
-    seconds = np.where((SERIALS[0] <= numbers) & (numbers < SERIALS[1]), (numbers - _SERIAL_OF_1970) * DAY, np.nan)
+    seconds = np.where((_SERIALS[0] <= numbers) & (numbers < _SERIALS[1]), (numbers - _SERIAL_OF_1970) * DAY, np.nan)
     for per_second in (1, 1000):
         is_unix = (_UNIX_TIMES[0] * per_second <= numbers) & (numbers < _UNIX_TIMES[1] * per_second)
         seconds[is_unix] = numbers[is_unix] / per_second

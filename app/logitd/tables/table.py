@@ -11,7 +11,7 @@ from logitd.arrays import Array, Indices
 from logitd.errors import BadCell, InvalidCellsError, listed
 from logitd.options import ReadOptions
 from logitd.sparse import Sparse
-from logitd.tables.infer.glance import SERIALS, names_a_date
+from logitd.tables.infer.glance import are_mostly_days, names_a_date
 from logitd.tables.rows import Rows, Signature, Text
 from logitd.tables.spelling import Gaps, find_names, level_text, require_names
 from logitd.warning import DataWarning
@@ -99,7 +99,7 @@ class Survey(ABC):
 
     @abstractmethod
     def has_serial_dates(self, column: int) -> bool:
-        """Whether a column of numbers is named as a date, and holds nothing but a spreadsheet's numbers for days."""
+        """Whether a column of numbers is named as a date, and holds a spreadsheet's numbers for days."""
 
     @abstractmethod
     def sketch(self, column: int, kind: Kind) -> Sketch:
@@ -192,10 +192,8 @@ class Table(Survey):
         return self.text(column).totals(None)
 
     def has_serial_dates(self, column: int) -> bool:
-        if not names_a_date(self.names[column]) or self.kind(column, strict=False) != "number":
-            return False
-        values = self.numbers([column])
-        return bool((values >= SERIALS[0]).any()) and not ((values < SERIALS[0]) | (values >= SERIALS[1])).any()
+        is_named = names_a_date(self.names[column]) and self.kind(column, strict=False) == "number"
+        return is_named and are_mostly_days(self.numbers([column]))
 
     def sketch(self, column: int, kind: Kind) -> Sketch:
         if kind == "number":

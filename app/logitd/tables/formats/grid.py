@@ -1,7 +1,7 @@
 """A table from a sheet or a text file: cells under a header, with empty rows and columns, and perhaps totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 import numpy as np
@@ -13,12 +13,14 @@ from logitd.tables.formats.header import Header, clean_name, looks_numeric
 from logitd.tables.frame import FrameTable
 from logitd.tables.infer.numerals import read_numerals
 from logitd.tables.read import Reading
+from logitd.tables.spelling import MISSING_NUMBERS
 from logitd.warning import DataWarning, warning
 
 _TOTAL = r"(?:grand |sub-?|zwischen)?(?:totals?|totaal|totale|sum|summe|gesamt|ergebnis)"
-_LABEL = rf"(?i)^\s*(?:{_TOTAL}\b.{{0,40}}|.{{1,40}} {_TOTAL}:?)\s*$"
+_LAST_LABEL = re.compile(rf"{_TOTAL}[\W\d]{{0,20}}", re.IGNORECASE)
+_ANY_LABEL = rf"(?i)^\s*(?:{_TOTAL}\b.{{0,40}}|.{{1,40}} {_TOTAL}:?)\s*$"
 _IN_EVERY_LABEL = ["tota", "sum", "gesamt", "ergebnis"]
-_LISTED_LINES = 20
+_LISTED_LINES = 50
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -59,7 +61,7 @@ class GridTable(FrameTable):
         kept = _real_columns(columns, header, reading)
         table = cls([columns[at] for at in kept], header.names and [header.names[at] for at in kept])
         table.lines, table.warnings = lines, warnings
-        _refuse_subtotals(table, lines)
+        _refuse_subtotals(table, lines, reading.options.skip_lines)
         return table
 
 
@@ -95,7 +97,7 @@ def refuse_totals(table: FrameTable) -> None:
     if table.height < 3:
         return
     last = [(column, column[-1]) for column in table.columns]
-    labelled = any(re.match(_LABEL, str(cell)) and (column == cell).sum() == 1 for column, cell in last)
+    labelled = any(_LAST_LABEL.fullmatch(str(cell).strip()) and (column == cell).sum() == 1 for column, cell in last)
     has_gaps = any(cell is None or not str(cell).strip() for _, cell in last)
     end = np.array([table.height - 1])
     sums = sum(_are_sums(column, end) for column in table.columns) if labelled != has_gaps else 0
@@ -106,19 +108,32 @@ def refuse_totals(table: FrameTable) -> None:
         )
 
 
-def _refuse_subtotals(table: FrameTable, lines: Indices) -> None:
-    """A level may well be called Total, so among the rows it takes both the label and the sums."""
+def _refuse_subtotals(table: FrameTable, lines: Indices, skipped: Collection[int]) -> None:
+    """A level may well be called Total, so it takes the label, sums in a column, and empty cells or more sums."""
     for column in (own for own in table.columns if own.dtype == pl.String and (own.str.len_bytes() > 2).any()):
         if not column.str.contains_any(_IN_EVERY_LABEL, ascii_case_insensitive=True).any():
             continue
-        rows = np.flatnonzero(column.str.contains(_LABEL).fill_null(value=False).to_numpy())
-        if len(rows) and rows[0] < table.height - 1 and any(_are_sums(own, rows) for own in table.columns):
-            places = ",".join(map(str, lines[rows[:_LISTED_LINES]])) + ",..." * (len(rows) > _LISTED_LINES)
+        if not len(rows := np.flatnonzero(column.str.contains(_ANY_LABEL).fill_null(value=False).to_numpy())):
+            continue
+        # A pivot table may have each subtotal above its rows.
+        from_the_end = table.height - 1 - rows[::-1]
+        sums = sum(_are_sums(own, rows) or _are_sums(own.reverse(), from_the_end) for own in table.columns)
+        if sums > 1 or (sums and any(_is_blank_only_in(own, rows) for own in table.columns)):
+            # Without some of them, the rest would no longer be sums, and would pass.
+            is_short = len(rows) + len(skipped) <= _LISTED_LINES
+            places = ",".join(map(str, sorted([*lines[rows], *skipped]))) if is_short else ""
+            advice = f", or drop them with skip_lines={places}" if places else ""
             raise InvalidInputError(
-                f"Line {lines[rows[0]]} is a row of subtotals, not data; remove all such rows, or drop them with "
-                f"skip_lines={places}.",
-                "totals_row",
+                f"Line {lines[rows[0]]} is a row of totals, not data; remove all such rows{advice}.", "totals_row"
             )
+
+
+def _is_blank_only_in(column: pl.Series, rows: Indices) -> bool:
+    """Whether some rows are all empty in a column where most others are not."""
+    blank = column.is_null().to_numpy()
+    if column.dtype == pl.String:
+        blank = column.str.strip_chars().str.to_lowercase().fill_null("").is_in(MISSING_NUMBERS).to_numpy()
+    return bool(blank[rows].all() and 2 * np.delete(blank, rows).sum() < len(blank) - len(rows))
 
 
 def _are_sums(column: pl.Series, rows: Indices) -> bool:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
+import numpy as np
+
+from logitd.arrays import Array
 from logitd.tables.rows import Text
 from logitd.tables.spelling import MISSING_NUMBERS
 
 MAY_BE_A_DATE = r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
-SERIALS = 20_000, 80_000
-"""A spreadsheet's numbers for the days of 1954 to 2119."""
-_NAME_OF_A_DATE = re.compile(
-    r"(?<![Tt][Oo][ _.-])(?:(?<![a-zA-Z])(?i:date|datum|fecha|dob)|(?<=[a-z])(?<!To)Date)(?![a-z])"
-)
+_SERIALS = 3_000, 80_000
+"""A spreadsheet's numbers for the days of 1908 to 2119."""
+_WORD_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORDS_FOR_A_DATE, _PREPOSITIONS = {"date", "datum", "fecha", "dob"}, {"to", "at", "on", "of", "by", "since", "until"}
 _FIRST_DAY, _LAST_DAY = 19_000_101, 20_991_231
 _MAY_BE_A_DATE, _LETTER_OF_NO_NUMBER = re.compile(MAY_BE_A_DATE), re.compile(r"[a-df-zA-DF-Z]")
 
@@ -23,8 +26,16 @@ def shows_no_days(numbers: Iterable[Any]) -> bool:
 
 
 def names_a_date(name: str) -> bool:
-    """Whether a column's name is like `start_date`, and unlike `sales_to_date` or `update`."""
-    return _NAME_OF_A_DATE.search(name) is not None
+    """Whether a column's name is like `start_date`, and unlike `update` or `salary_at_hire_date`."""
+    words = map(str.lower, _WORD_OF_A_NAME.findall(name))
+    return not _WORDS_FOR_A_DATE.isdisjoint(takewhile(lambda word: word not in _PREPOSITIONS, words))
+
+
+def are_mostly_days(numbers: Array) -> bool:
+    """Whether they are serials, or like 20240131, but for a few that may stand for a gap or for never."""
+    is_serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
+    days = np.count_nonzero(is_serial | ((numbers >= _FIRST_DAY) & (numbers <= _LAST_DAY)))
+    return bool(days > 0.9 * np.count_nonzero(~np.isnan(numbers)))
 
 
 def _is_word(value: str) -> bool:

@@ -260,8 +260,9 @@ def rare_class(model: Model, confusion: Confusion) -> Iterator[DataWarning]:
     if found < _ALMOST_NEVER * rows:
         yield warning(
             "rare_class",
-            f"At the threshold {model.threshold:.3g}, only {found / rows:.1%} of the {quoted(model.classes[rarer])} "
-            "rows are given that label. Choose a threshold, or a policy such as threshold=f1 or threshold=recall:0.8.",
+            f"At the threshold {model.threshold:.3g}, only {found / rows:.1%} of the rows of the class "
+            f"{quoted(model.classes[rarer])} are given that label. Choose a threshold, or a policy such as "
+            "threshold=f1 or threshold=recall:0.8.",
         )
 
 

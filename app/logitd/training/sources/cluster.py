@@ -1,4 +1,4 @@
-"""Datasets on a Dask cluster. Workers read and keep the rows; only θ, sums and small samples travel."""
+"""Datasets on a Dask cluster. Workers read and keep the rows; what travels is θ, sums and some MB of rows."""
 
 import logging
 import sys

@@ -83,7 +83,7 @@ class _DatasetSource:
         return total
 
     def map(self, change: Callable[[Block], Block]) -> Source:
-        # A sample is kept, or each pass over it would read all the rows.
+        # They are kept, or each pass over a sample would read all the rows.
         changed = _DatasetSource(blocks := self._blocks.kept(change))
         if changed.rows * (changed.typical().numbers.shape[1] + len(changed.typical().codes)) > _GATHERED_CELLS:
             return changed
