@@ -161,6 +161,7 @@ def _on_cluster(frame: pl.DataFrame, client: Any, folder: Path, run: Run) -> Com
 
     for solver in ("newton", "lbfgs"):
         enter(f"dask-glm {solver}", partial(_dask_glm, solver), 1.0)
+    _bare_sums_on(client, folder)  # the workers import what it needs
     measures[f"{FLOOR}reading and the bare sums, on the workers"] = timed(partial(_bare_sums_on, client, folder))
     samples = race(measures, run.rounds, "seconds", first)
     # Spark comes last, since its JVM slows the others even while it waits.
