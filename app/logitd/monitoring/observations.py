@@ -21,7 +21,7 @@ from logitd.tables.spelling import level_text, loose, tidy
 
 _LONGEST_KEY = 256
 # In numbers, what it costs to count a text, a date or a sparse row; to take a request; and to draw some of its rows.
-_CELLS_OF_A_TEXT, _CELLS_OF_A_REQUEST, _CELLS_OF_A_DRAW = 300, 200, 3000
+_CELLS_OF_A_TEXT, _CELLS_OF_A_REQUEST, _CELLS_OF_A_DRAW = 300, 500, 3000
 # Counting may take about a hundredth of a core, and catch up on so many seconds. Other rows are only numbered.
 _CELLS_A_SECOND, _BURST_SECONDS = 150_000, 7
 
