@@ -56,13 +56,13 @@ def _is_block(row: Any) -> bool:
 
 def named_columns(columns: Mapping[str, Any], signature: Signature) -> Records:
     """Read an object of columns."""
-    block = _side_by_side(columns, signature)
+    block = _as_matrix(columns, signature)
     rows = records(_transposed(columns, signature) if block is None else block, _in_use(signature))
     rows.beside = lambda name: [row[0] for row in _transposed(columns, Signature((name,), (), (name,)))]
     return rows
 
 
-def _side_by_side(columns: Mapping[str, Any], signature: Signature) -> Array | None:
+def _as_matrix(columns: Mapping[str, Any], signature: Signature) -> Array | None:
     """Make a matrix, if the model takes only numbers and they came as arrays."""
     given = list(columns.values())
     used = [given[place] for place in under(tuple(columns), signature).positions]
