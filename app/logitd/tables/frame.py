@@ -26,7 +26,7 @@ from logitd.tables.spelling import Gaps, is_numeral, level_text, loose, tidy
 from logitd.tables.table import Kind, Label, Mark, Run, Table
 
 HEAD_CELLS = 32
-_LONG_COLUMN = 10_000
+_WORTH_COMPARING = 10_000
 _DIGIT = re.compile(r"\d|(?i:^\s*[+-]?inf(inity)?\s*$)")
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-")
@@ -50,7 +50,7 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
         return values, places.take(series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy())
     if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.String)) or series.dtype == pl.Float32:
         series = series.cast(pl.String)
-    if series.dtype == pl.String and len(series) > _LONG_COLUMN and (found := _of_two_values(series)):
+    if series.dtype == pl.String and len(series) > _WORTH_COMPARING and (found := _of_two_values(series)):
         return found
     values = series.drop_nulls().unique()
     if series.dtype == pl.String:
@@ -63,7 +63,7 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
 
 def _of_two_values(series: pl.Series) -> tuple[pl.Series, Indices] | None:
     """Factorise a column such as an outcome by comparing, which takes a quarter of the time of hashing."""
-    if series.null_count() or len(values := series.head(_LONG_COLUMN // 10).unique()) != 2:
+    if series.null_count() or len(values := series.head(_WORTH_COMPARING // 10).unique()) != 2:
         return None
     is_first, is_second = (series == value for value in values)
     return (values, is_second.to_numpy().astype(np.intp)) if (is_first | is_second).all() else None

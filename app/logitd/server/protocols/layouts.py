@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from logitd.arrays import Array
 from logitd.errors import InvalidCellsError, InvalidInputError, quoted
 from logitd.tables.records import Records
 from logitd.tables.rows import Signature
@@ -32,7 +31,8 @@ def rows_of(data: Any, signature: Signature) -> Records:
         elif type(data[0]) is dict and all(map(_is_block, data)):
             if _names_a_tensor(data[0], signature) and all(row.keys() == data[0].keys() for row in data):
                 return records([cells for row in data for cells in row.values()], signature)
-            return records([row for block in data for row in _transposed(block, signature)], _in_use(signature))
+            rows = [row for block in data for row in _transposed(_picked(block, signature))]
+            return records(rows, _in_use(signature))
     elif not isinstance(data, list | np.ndarray):
         raise InvalidInputError(f"The data must be an array of rows or an object of columns, not {quoted(data)}.")
     return records(data, signature)
@@ -55,26 +55,23 @@ def _is_block(row: Any) -> bool:
 
 
 def named_columns(columns: Mapping[str, Any], signature: Signature) -> Records:
-    """Read an object of columns."""
-    block = _as_matrix(columns, signature)
-    rows = records(_transposed(columns, signature) if block is None else block, _in_use(signature))
-    rows.beside = lambda name: [row[0] for row in _transposed(columns, Signature((name,), (), (name,)))]
+    """Read an object of columns. Arrays for a model of only numbers become a matrix."""
+    used = _picked(columns, signature)
+    are_arrays = not signature.texts and all(isinstance(own, np.ndarray) and own.ndim == 1 for own in used)
+    is_matrix = are_arrays and len(set(map(len, used))) == 1
+    rows = records(np.array(used, np.float64).T.copy() if is_matrix else _transposed(used), _in_use(signature))
+    rows.beside = lambda name: [row[0] for row in _transposed(_picked(columns, Signature((name,), (), (name,))))]
     return rows
 
 
-def _as_matrix(columns: Mapping[str, Any], signature: Signature) -> Array | None:
-    """Make a matrix, if the model takes only numbers and they came as arrays."""
+def _picked(columns: Mapping[str, Any], signature: Signature) -> list[Any]:
     given = list(columns.values())
-    used = [given[place] for place in under(tuple(columns), signature).positions]
-    is_plain = not signature.texts and all(isinstance(own, np.ndarray) and own.ndim == 1 for own in used)
-    return np.array(used, np.float64).T.copy() if is_plain and len(set(map(len, used))) == 1 else None
+    return [given[place] for place in under(tuple(columns), signature).positions]
 
 
-def _transposed(columns: Mapping[str, Any], signature: Signature) -> list[list[Any]]:
-    """Make rows of the columns in use. A lone value is a column of one, and a cell may be a list of one."""
-    given = list(columns.values())
-    places = under(tuple(columns), signature).positions
-    cells = [own if type(own) is list else _listed(own) for own in map(given.__getitem__, places)]
+def _transposed(columns: Sequence[Any]) -> list[list[Any]]:
+    """Make rows of columns. A lone value is a column of one, and a cell may be a list of one."""
+    cells = [own if type(own) is list else _listed(own) for own in columns]
     try:
         rows = list(map(list, zip(*cells, strict=True)))
     except ValueError:

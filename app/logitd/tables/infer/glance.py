@@ -12,7 +12,7 @@ from logitd.tables.rows import Text
 from logitd.tables.spelling import MISSING_NUMBERS
 
 MAY_BE_A_DATE = r"[0-9][^0-9.]+[0-9]|[0-9]\.[0-9]+\.|^[12][0-9]{7}$|[a-zA-Z.] ?-?[12][0-9]{3}"
-_SERIALS = 3_000, 80_000
+_PLAUSIBLE_SERIALS = 3_000, 80_000
 """A spreadsheet's numbers for the days of 1908 to 2119."""
 _WORD_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _WORDS_FOR_A_DATE, _PREPOSITIONS = {"date", "datum", "fecha", "dob"}, {"to", "at", "on", "of", "by", "since", "until"}
@@ -33,7 +33,7 @@ def names_a_date(name: str) -> bool:
 
 def are_mostly_days(numbers: Array) -> bool:
     """Whether they are serials, or like 20240131, but for a few that may stand for a gap or for never."""
-    is_serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
+    is_serial = (numbers >= _PLAUSIBLE_SERIALS[0]) & (numbers < _PLAUSIBLE_SERIALS[1])
     days = np.count_nonzero(is_serial | ((numbers >= _FIRST_DAY) & (numbers <= _LAST_DAY)))
     return bool(days > 0.9 * np.count_nonzero(~np.isnan(numbers)))
 
