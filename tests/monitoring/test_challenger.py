@@ -44,10 +44,12 @@ def test_a_share_goes_by_key_on_every_replica_until_a_rollback(model, journalled
         eventually(lambda: set(answering(follower, range(20))) == {1})
 
 
-def test_a_challenge_that_is_sent_again_changes_nothing(model):
+def test_a_challenge_that_is_sent_again_changes_nothing(model, journalled):
     model.train(loans(2000, seed=1), promote=False)
     for challenger in ({"version": 2, "share": 0.3}, None):
         assert ok(challenge(model, challenger)) == ok(challenge(model, challenger))
+    events = open_store(journalled.store).history(model.name).events
+    assert [event.kind for event in events].count("challenge") == 2
 
 
 def test_every_protocol_names_the_version_that_answered(model):
