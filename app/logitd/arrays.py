@@ -17,9 +17,15 @@ def taken(values: NDArray[Element] | None, rows: slice | Indices) -> NDArray[Ele
     return None if values is None else values[rows]
 
 
-def take_rows(block: Array, rows: slice | Indices) -> Array:
+def take_rows(block: NDArray[Element], rows: slice | Indices) -> NDArray[Element]:
     """Select rows of a block. `take` is the faster way for C-ordered rows, but would first copy any others whole."""
     return block.take(rows, axis=0) if block.flags.c_contiguous and not isinstance(rows, slice) else block[rows]
+
+
+def dot(left: Array, right: Array) -> Array:
+    """Multiply. `np.dot` lets other threads run even if the result is short, but would copy a slice of columns."""
+    product: Array = np.dot(left, right) if left.flags.forc and right.flags.forc else left @ right
+    return product
 
 
 def stacked(parts: Sequence[NDArray[Element] | None]) -> NDArray[Element] | None:

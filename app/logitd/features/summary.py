@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from logitd.arrays import Array, taken
+from logitd.arrays import Array, dot, taken
 from logitd.parallel import map_blocks, map_columns, row_blocks
 from logitd.tables.rows import Rows
 
@@ -66,7 +66,7 @@ def summarise_block(block: Array, weights: Array | None) -> NumberSummary:
     """Summarise a block of numbers that fits in cache."""
     weights, missing = np.ones(len(block)) if weights is None else weights, np.zeros(block.shape[1])
     with np.errstate(all="ignore"):  # infinities show in the extremes, and are refused there
-        sums = np.dot(weights, block)
+        sums = dot(weights, block)
         if (gappy := np.flatnonzero(np.isnan(sums))).size:
             columns = block[:, gappy]
             nulls = np.isnan(columns)

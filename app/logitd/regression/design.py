@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.arrays import Array, Indices, Mask, broadcast, take_rows
+from logitd.arrays import Array, Indices, Mask, broadcast, dot, stacked, take_rows
 from logitd.parallel import map_columns
-from logitd.regression.crossing import Crossing, crossings
+from logitd.regression.crossing import Crossed, Crossings
 from logitd.sparse import Sparse, taken_rows
 
 
@@ -21,20 +21,25 @@ class Design(NamedTuple):
     codes: Sequence[Indices]
     sparse: Sparse | None = None
     """Only in a wide model. Its coefficients follow those of the `Layout`."""
-    crossed: Sequence[Indices] = ()
+    crossed: Crossed | None = None
     """The codes of the layout's crossings, if they were worked out for the many passes of a fit."""
 
     def take(self, rows: slice | Indices) -> "Design":
         """Select rows."""
-        codes, crossed = [own[rows] for own in self.codes], [own[rows] for own in self.crossed]
-        return Design(take_rows(self.numbers, rows), codes, taken_rows(self.sparse, rows), crossed)
+
+        def of_rows(columns: Any) -> Any:
+            return None if columns is None else take_rows(columns, rows)
+
+        copied = 0 if isinstance(rows, slice) else len(rows)
+        numbers, crossed, *codes = map_columns(of_rows, [self.numbers, self.crossed, *self.codes], copied)
+        return Design(numbers, codes, taken_rows(self.sparse, rows), crossed)
 
     @staticmethod
     def joined(parts: Sequence["Design"]) -> "Design":
         """Put parts together."""
         numbers, codes, _, crossed = zip(*parts, strict=True)
-        joined = [[np.concatenate(own) for own in zip(*columns, strict=True)] for columns in (codes, crossed)]
-        return Design(np.concatenate(numbers), joined[0], None, joined[1])
+        joined = [np.concatenate(own) for own in zip(*codes, strict=True)]
+        return Design(np.concatenate(numbers), joined, None, stacked(crossed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,22 +78,20 @@ class Layout:
         return [slice(*ends) for ends in pairwise(accumulate(self.level_counts, initial=1 + self.number_count))]
 
     @cached_property
-    def _crossings(self) -> list[Crossing]:
-        return crossings(self.categories)
+    def _crossings(self) -> Crossings:
+        return Crossings(self.categories)
 
     @cached_property
     def _uncrossing(self) -> Indices:
         """Where each position is, when the levels are in the order of the crossings."""
-        return np.concatenate([np.arange(self.numbers.stop), *(own.positions for own in self._crossings)]).argsort()
+        return np.concatenate([np.arange(self.numbers.stop), self._crossings.positions]).argsort()
 
-    def _crossed(self, design: Design) -> list[tuple[Crossing, Indices]]:
-        crossed = design.crossed or [own.codes(design.codes) for own in self._crossings]
-        return list(zip(self._crossings, crossed, strict=True))
+    def _crossed(self, design: Design) -> Crossed:
+        return self._crossings.crossed(design.codes) if design.crossed is None else design.crossed
 
     def with_crossings(self, design: Design) -> Design:
         """Spare each pass over rows that are to be fitted the crossing of their codes."""
-        crossed = map_columns(lambda own: own.codes(design.codes), self._crossings, len(design.numbers))
-        return design._replace(crossed=crossed)
+        return design._replace(crossed=self._crossed(design)) if self.level_counts else design
 
     @cached_property
     def fitted(self) -> Indices:
@@ -112,20 +115,19 @@ class Layout:
 
     def times(self, design: Design, theta: Array) -> Array:
         """Return X θ. θ may have a column for each of several candidates."""
-        # np.dot releases the interpreter lock whatever the result's size; the @ operator does not.
-        product: Array = np.dot(design.numbers, theta[self.numbers])
+        product = dot(design.numbers, theta[self.numbers])
         product += theta[0]
-        for crossing, codes in self._crossed(design):
-            product += crossing.spread(theta).take(codes, axis=0)
+        if self.level_counts:
+            self._crossings.add_times(self._crossed(design), theta, product)
         return product
 
     def transpose_times(self, design: Design, values: Array) -> Array:
         """Return Xᵀ v."""
         product = np.empty(self.size)
         product[0] = values.sum()
-        product[self.numbers] = np.dot(values, design.numbers)
-        for crossing, codes in self._crossed(design):
-            product[crossing.positions] = crossing.by_level(np.bincount(codes, values, crossing.size))
+        product[self.numbers] = dot(values, design.numbers)
+        if self.level_counts:
+            product[self._crossings.positions] = self._crossings.transpose_times(self._crossed(design), values)
         return product
 
     def quadratic_form(self, design: Design, matrix: Array) -> Array:
@@ -142,24 +144,20 @@ class Layout:
     def cross_product(self, design: Design, weights: Array | None) -> Array:
         """Return Xᵀ W X."""
         roots = np.ones(len(design.numbers)) if weights is None else np.sqrt(weights)
-        rooted = design.numbers if weights is None else broadcast(np.multiply, design.numbers, roots[:, None])
+        rooted = design.numbers
+        # np.dot would copy a slice of columns once for each side, and then no longer see that the two are one.
+        if weights is not None or not rooted.flags.forc:
+            rooted = broadcast(np.multiply, rooted, roots[:, None])
         product = np.zeros((self.size, self.size))
         product[0, 0] = np.dot(roots, roots)
         product[self.numbers, self.numbers] = np.dot(rooted.T, rooted)
         product[0, self.numbers] = product[self.numbers, 0] = np.dot(roots, rooted)
-        if not (crossed := self._crossed(design)):
+        if not self.level_counts:
             return product
         # The levels are first laid out crossing by crossing, since slices are many times as quick to fill as places.
-        dense, both = slice(self.numbers.stop), np.empty(len(roots), np.intp)
-        for index, (crossing, codes) in enumerate(crossed):
-            sums, own = np.empty((crossing.size, dense.stop)), crossing.span
-            sums[:, 0], sums[:, 1:] = np.bincount(codes, weights, crossing.size), crossing.sums(codes, roots, rooted)
-            product[own, dense] = by_level = crossing.by_level(sums)
-            product[dense, own] = by_level.T
-            product[own, own] = crossing.within(sums[:, 0])
-            for other, others in crossed[:index]:
-                np.multiply(others, crossing.size, out=both)
-                pairs = np.bincount(np.add(both, codes, out=both), weights, other.size * crossing.size)
-                product[own, other.span] = by_pair = crossing.by_level(other.by_level(pairs.reshape(other.size, -1)).T)
-                product[other.span, own] = by_pair.T
+        crossed, levels = self._crossed(design), slice(self.numbers.stop, None)
+        self._crossings.write_cross_product(crossed, weights, product[levels, levels])
+        product[levels, 0] = product.diagonal()[levels]
+        product[levels, self.numbers] = self._crossings.sums_of_rows(crossed, roots, rooted)
+        product[: levels.start, levels] = product[levels, : levels.start].T
         return product.take(self._uncrossing, axis=0).take(self._uncrossing, axis=1)

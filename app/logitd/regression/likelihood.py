@@ -13,15 +13,16 @@ from logitd.regression.design import Layout
 from logitd.regression.problem import Problem, centred, centred_sums
 
 Scores = TypeVar("Scores", Array, float)
-_FACTORS_OF_A_PRODUCT = 64
+_FACTORS_OF_A_PRODUCT = 32
+# exp overflows above these log-odds, where the other class's probability is zero for every purpose.
+_SUREST = 709.0
 
 
 def inverse_logit(log_odds: Scores) -> Scores:
     """Convert log-odds to probabilities."""
-    # exp overflows above 709, where the probability is zero for every purpose.
     if isinstance(log_odds, float):
-        return 1.0 / (1.0 + float(np.exp(709.0 if log_odds < -709.0 else -log_odds)))
-    probabilities: Scores = 1.0 / (1.0 + np.exp(np.minimum(-log_odds, 709.0)))
+        return 1.0 / (1.0 + float(np.exp(_SUREST if log_odds < -_SUREST else -log_odds)))
+    probabilities: Scores = 1.0 / (1.0 + np.exp(np.minimum(-log_odds, _SUREST)))
     return probabilities
 
 
@@ -50,42 +51,50 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class RowFit:
-    """How well some log-odds fit their rows. No positive number is exponentiated, so nothing overflows."""
+    """How well some log-odds fit their rows."""
 
     misses: Array
     """The log-odds of the class that the row is not in."""
+    worst_miss: float
     signs: Array
-    odds: Array
-    """The odds of the less likely class."""
-    likelier: Array
-    """The probability of the likelier class."""
+    wrong: Array
+    """The probability of the class that the row is not in. It keeps its digits where the other rounds to 1."""
+    inverse_right: Array
+    """One over the probability of the row's own class."""
 
     @classmethod
     def of(cls, log_odds: Array, outcomes: Array) -> "RowFit":
         """Compare log-odds with 0/1 outcomes."""
-        signs = 1.0 - 2.0 * outcomes
-        odds = np.exp(-np.abs(log_odds))
-        return cls(log_odds * signs, signs, odds, 1.0 / (1.0 + odds))
+        signs = outcomes * -2.0
+        signs += 1.0
+        misses = log_odds * signs
+        worst_miss = float(misses.max(initial=-math.inf))
+        odds = np.exp(misses if worst_miss <= _SUREST else np.minimum(misses, _SUREST))
+        inverse_right = odds + 1.0
+        return cls(misses, worst_miss, signs, np.divide(odds, inverse_right, out=odds), inverse_right)
 
     def losses(self) -> Array:
         """Return each row's negative log-likelihood."""
-        return np.maximum(self.misses, 0.0) - np.log(self.likelier)
+        losses: Array = np.log(self.inverse_right)
+        return losses if self.worst_miss <= _SUREST else np.maximum(losses, self.misses)
 
     def loss(self, weights: Array | None) -> float:
         """Add up `losses`."""
         if weights is not None:
             return float(np.dot(self.losses(), weights))
-        # Each factor is at least a half, so these products cannot vanish, and they spare nearly all the logarithms.
-        products = np.multiply.reduceat(self.likelier, np.arange(0, len(self.likelier), _FACTORS_OF_A_PRODUCT))
-        return float(np.maximum(self.misses, 0.0).sum() - np.log(products).sum())
+        if not self.worst_miss < _SUREST / _FACTORS_OF_A_PRODUCT:
+            return float(self.losses().sum())
+        # Products that cannot overflow spare nearly all the logarithms.
+        starts = np.arange(0, len(self.misses), _FACTORS_OF_A_PRODUCT)
+        return float(np.log(np.multiply.reduceat(self.inverse_right, starts)).sum())
 
     def residuals(self) -> Array:
-        """Return p − y, which keeps its digits where p rounds to 1."""
-        return np.maximum(self.odds, self.misses > 0) * self.likelier * self.signs
+        """Return p − y."""
+        return self.wrong * self.signs
 
     def variances(self) -> Array:
-        """Return p (1 − p), which keeps its digits where p rounds to 1."""
-        return self.odds * self.likelier * self.likelier
+        """Return p (1 − p)."""
+        return self.wrong / self.inverse_right
 
 
 def _block_point(layout: Layout, centre: Array | None, theta: Array, hessian: bool, block: Block) -> Point:
@@ -93,7 +102,7 @@ def _block_point(layout: Layout, centre: Array | None, theta: Array, hessian: bo
     fit = RowFit.of(layout.times(design, theta), block.outcomes)
     gradient = layout.transpose_times(design, block.weighted(fit.residuals()))
     curvature = layout.cross_product(design, block.weighted(fit.variances())) if hessian else None
-    return Point(fit.loss(block.weights), gradient, curvature, float(fit.misses.max()))
+    return Point(fit.loss(block.weights), gradient, curvature, fit.worst_miss)
 
 
 def negative_log_likelihood(problem: Problem, theta: Array, *, hessian: bool) -> Point:

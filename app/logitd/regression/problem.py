@@ -14,6 +14,8 @@ from logitd.regression.design import Design, Layout
 _SAMPLED_SHARE = 1 / 8
 _SAMPLED_ROWS_PER_LEVEL = 400
 _SAMPLED_ROWS_PER_TERM = 30
+# A sample of so many steers all rows to the maximum in three passes, and it takes ten times as many to spare one.
+_AMPLE_ROWS_PER_TERM = 2500
 _DWARFING = 300
 # Sums of squares of a column that is within so many of its reaches of zero lose about one digit if it is not centred.
 _NEAR_ZERO = 3
@@ -203,13 +205,14 @@ class Problem:
         return theta
 
     def eighth(self) -> "Problem | None":
-        """Sample an eighth of the rows, and more of rare levels and of a rare class; None if that is too few."""
+        """Sample up to an eighth of the rows, and more of rare levels and of a rare class; None if that is too few."""
         needed = max(_SAMPLED_ROWS_PER_TERM * self.layout.size, 2500)
         rows = self.source.rows
         if rows * _SAMPLED_SHARE < needed:
             return None
         class_rows = np.array([1 - self.event_rate, self.event_rate]) * rows
-        by_class = np.maximum(needed / 2 / class_rows, _SAMPLED_SHARE)
+        share = _AMPLE_ROWS_PER_TERM * self.layout.size / max(self.thinnest_support, 1.0)
+        by_class = np.maximum(needed / 2 / class_rows, min(share, _SAMPLED_SHARE))
         source = self.source.map(partial(_sample, partial(_chances, by_class, self._level_chances())))
         return replace(self, source=source) if source.rows < rows / 2 else None
 

@@ -25,6 +25,7 @@ from logitd.model.model import Model
 from logitd.model.report import Report
 from logitd.model.serialising import lazy_details, read_record, to_files
 from logitd.options import ReleaseOptions
+from logitd.parallel import single_threaded_blas
 from logitd.settings import MODEL_NAME_PATTERN
 from logitd.store.blobs import Blobs, open_blobs
 from logitd.store.event_log import Log
@@ -276,7 +277,8 @@ class Store:
                 if "recipe" in described:
                     additions["recipe"] = described["recipe"] | {"threshold": threshold}
                     additions["inherited"] = list(dict.fromkeys([*described["inherited"], "threshold"]))
-            verdict = judge(model, live, self._default_threshold if threshold is None else threshold)
+            with single_threaded_blas():  # whose threads would spin for a tenth of a second after a long sum
+                verdict = judge(model, live, self._default_threshold if threshold is None else threshold)
         reason = verdict.reason if promote is None else None
         stored = model.with_report(additions | {"comparison": verdict.comparison, "held_because": reason})
         return _Candidate(to_files(stored), threshold, reason)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from logitd.arrays import Array, Indices
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, Limit, quoted
-from logitd.parallel import map_blocks, row_blocks
+from logitd.parallel import map_columns
 from logitd.sparse import Sparse
 from logitd.tables.infer.evidence import Evidence
 from logitd.tables.infer.glance import are_mostly_words, shows_no_days
@@ -27,6 +27,7 @@ from logitd.tables.table import Kind, Label, Mark, Run, Table
 
 HEAD_CELLS = 32
 _WORTH_COMPARING = 10_000
+_WORTH_A_FRAME = 500_000
 _DIGIT = re.compile(r"\d|(?i:^\s*[+-]?inf(inity)?\s*$)")
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]+(?:,[0-9]+)?\s*")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-")
@@ -50,7 +51,7 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
         return values, places.take(series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy())
     if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.String)) or series.dtype == pl.Float32:
         series = series.cast(pl.String)
-    if series.dtype == pl.String and len(series) > _WORTH_COMPARING and (found := _of_two_values(series)):
+    if len(series) > _WORTH_COMPARING and (found := _of_two_values(series)):
         return found
     values = series.drop_nulls().unique()
     if series.dtype == pl.String:
@@ -63,27 +64,24 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
 
 def _of_two_values(series: pl.Series) -> tuple[pl.Series, Indices] | None:
     """Factorise a column such as an outcome by comparing, which takes a quarter of the time of hashing."""
-    if series.null_count() or len(values := series.head(_WORTH_COMPARING // 10).unique()) != 2:
+    if series.null_count() or len(values := series.head(_WORTH_COMPARING // 10).unique().sort()) != 2:
         return None
-    is_first, is_second = (series == value for value in values)
-    return (values, is_second.to_numpy().astype(np.intp)) if (is_first | is_second).all() else None
+    cells = series if series.dtype == pl.String else series.to_numpy()
+    is_first, is_second = (cells == value for value in values)
+    return (values, np.asarray(is_second, np.intp)) if (is_first | is_second).all() else None
 
 
 def _side_by_side(columns: Sequence[Any], height: int) -> Array:
-    """Make rows of series or arrays. Transposing a block in cache is several times faster than writing each column."""
-    block, cuts = np.empty((height, len(columns))), row_blocks(height, 4 * len(columns))
-    is_frame = bool(cuts[1:]) and all(isinstance(column, pl.Series) for column in columns)
-    frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)}) if is_frame else None
+    """Make a block of series or arrays. It stays in columns, which spares transposing it and is no slower to fit."""
+    if height * len(columns) > _WORTH_A_FRAME and all(isinstance(column, pl.Series) for column in columns):
+        frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+        return np.asarray(frame.to_numpy(writable=True), np.float64)
+    block = np.empty((height, len(columns)), order="F")
 
-    def fill(rows: slice) -> None:
-        if frame is not None:  # one call for all columns, since each has a fixed cost
-            block[rows] = frame.slice(rows.start, rows.stop - rows.start).to_numpy()
-        else:
-            parts = (column[rows] for column in columns) if cuts[1:] else columns
-            block[rows] = np.array([own.to_numpy() if isinstance(own, pl.Series) else own for own in parts], float).T
+    def fill(at: int) -> None:
+        block[:, at] = own.to_numpy() if isinstance(own := columns[at], pl.Series) else own
 
-    if columns:
-        list(map_blocks(fill, cuts))
+    map_columns(fill, range(len(columns)), height)
     return block
 
 

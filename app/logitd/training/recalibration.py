@@ -35,7 +35,7 @@ from logitd.training.fingerprint import fingerprint
 from logitd.training.pipeline import fit_pieces, weighted
 from logitd.training.recipe import DEFAULTS, Recipe
 from logitd.training.recovery import recovered_recipe
-from logitd.training.report.assembly import feature_quantiles, report_sample
+from logitd.training.report.assembly import feature_quantiles, report_samples
 from logitd.training.report.coefficients import describe_terms, std_errors, wide_table
 from logitd.training.report.scorecard import scorecard
 from logitd.training.selection import summarise_examples
@@ -191,7 +191,7 @@ def _covariance(source: Model, line: Model) -> Array | None:
 
 def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], counts: Tally) -> Report:
     before, found, schema, points = source.with_effects(), line.details.report(), model.schema, model.record.points
-    sample, findings = report_sample(data, counts), Findings(strict=False)
+    (sample, larger_sample), findings = report_samples(schema, data, counts), Findings(strict=False)
     block = encode(model.encoder, sample)
     source.encoder.encode(sample.rows, findings)
     notes = [*(own for own in found["warnings"] if own["code"] in _KEPT_WARNINGS), *findings.warnings()]
@@ -214,7 +214,7 @@ def _report(source: Model, line: Model, model: Model, data: Pieces[Examples], co
         for own in before["effects"]
         if loose(own["feature"]) in stepped
     }
-    quantiles = feature_quantiles(schema, data, counts, sample)
+    quantiles = feature_quantiles(schema, larger_sample)
     effects = Effects(schema, model.theta, model.means, model.details.covariance(), quantiles, groups, steps)
     tests: Any = {
         own["feature"]: {key: dict(own)[key] for key in ("p_value", "degrees_of_freedom")} for own in before["effects"]

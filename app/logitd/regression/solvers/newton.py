@@ -84,11 +84,9 @@ def _rough_start(objective: Objective) -> Start:
     problem, sample = objective.problem, objective.eighth()
     if sample is not None:
         # The sample's optimum is several standard errors from the whole's in any case.
-        solution = _minimise(
-            sample, _rough_start(sample), 2 * len(sample.free) * sample.problem.mean_weight, _MOST_ITERATIONS
-        )
+        solution = rough_newton(sample, None, std_errors=2 * math.sqrt(len(sample.free)))
         if solution.stop is Stop.CONVERGED:
-            return Start(solution.coefficients, solution.hessian)
+            return Start(solution.coefficients, sample.hessian_at(solution.coefficients))
     # At the base rate all rows have the same variance, so the Hessian is known without a pass.
     information = objective.restrict(problem.moments.gram) * problem.event_rate * (1 - problem.event_rate)
     return Start(

@@ -32,7 +32,7 @@ from logitd.regression.fit import Fit
 from logitd.regression.likelihood import inverse_logit
 from logitd.tables.spelling import loose
 from logitd.tables.table import Survey
-from logitd.training.examples import Examples, Pieces, Tally, encode, gather
+from logitd.training.examples import Examples, Pieces, Tally, Whole, encode, gather
 from logitd.training.preparing import Prepared
 from logitd.training.recipe import Recipe
 from logitd.training.report import cells, checks
@@ -135,7 +135,7 @@ def _with_nullable(training: Training) -> Iterator[Feature]:
 
 def _report(training: Training, model: Model) -> Report:
     schema, fit, counts, held_out = training.prepared.schema, training.fit, training.counts, training.held_out
-    sample = report_sample(training.data, counts)
+    sample, larger_sample = report_samples(schema, training.data, counts)
     block = encode(model.encoder, sample)
     probabilities, rows = model.scorer.probabilities(block.design), float(counts.copies.sum())
     validation = _validation(training, model)
@@ -154,7 +154,7 @@ def _report(training: Training, model: Model) -> Report:
             *checks.bent_lines(schema, fit, block, probabilities, sample.groups),
         ]
     described = fit_report(training.recipe.options, training.prepared, fit, training.inference, counts)
-    effects = _effects(training, model, sample)
+    effects = _effects(training, model, larger_sample)
     by_feature, marginal = effects.of_features(), None
     if training.recipe.options.marginal_effects:
         marginal = marginal_effects(model, by_feature, training.data, training.inference.clusters)
@@ -229,15 +229,15 @@ def _confusion(validation: Validation, labels: Mask, sample: Block) -> Confusion
     return Confusion(caught, false_alarms, missed, cleared)
 
 
-def report_sample(data: Pieces[Examples], counts: Tally) -> Examples:
-    """Draw the few thousand rows that the profile and the checks need."""
-    return gather(data, np.full(2, _SAMPLED_ROWS / counts.rows))
+def report_samples(schema: Schema, data: Pieces[Examples], counts: Tally) -> tuple[Examples, Examples]:
+    """Draw the few thousand rows that the profile and the checks need, and more for quantiles where that is cheap."""
+    affordable = min(max(_CELLS_FOR_QUANTILES / max(len(schema.numbers), 1), _SAMPLED_ROWS), counts.rows)
+    larger = gather(data, np.full(2, affordable / counts.rows))
+    return gather(Whole(larger), np.full(2, _SAMPLED_ROWS / affordable)), larger
 
 
-def feature_quantiles(schema: Schema, data: Pieces[Examples], counts: Tally, sample: Examples) -> dict[str, Array]:
-    """Give each number's quantiles, from more rows than the sample's where that is cheap."""
-    if len(sample.outcomes) < (affordable := min(_CELLS_FOR_QUANTILES / max(len(schema.numbers), 1), counts.rows)):
-        sample = gather(data, np.full(2, affordable / counts.rows))
+def feature_quantiles(schema: Schema, sample: Examples) -> dict[str, Array]:
+    """Give each number's quantiles."""
     table = quantiles(sample.rows.numbers, sample.weights, SHARES)
     ends = np.array([[feature.minimum, feature.maximum] for feature in schema.numbers]).reshape(-1, 2).T
     table = np.where(np.isnan(table), ends[0], table)
@@ -252,7 +252,7 @@ def _effects(training: Training, model: Model, sample: Examples) -> Effects:
         model.theta,
         model.means,
         inference.covariance,
-        quantiles=feature_quantiles(schema, training.data, training.counts, sample),
+        quantiles=feature_quantiles(schema, sample),
         groups=inference.clusters,
         steps=wishes.steps,
         prior=inference.prior,

@@ -8,13 +8,14 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import distributed
 import numpy as np
 
 from logitd.errors import InvalidInputError, InvalidOptionError, LogitdError, UnavailableError
-from logitd.parallel import single_threaded_blas
+from logitd.parallel import on_this_thread, single_threaded_blas
 from logitd.training.sources.dataset import Dataset, Reader, Result, same
 
 _PATIENCE_SECONDS = 6
@@ -22,7 +23,7 @@ _FIRST_WORKER_SECONDS = 6
 _WORKERLESS_SECONDS = 60
 _SCALING_SECONDS = 600
 _GATHERED_AT_ONCE = 32
-_TASKS_A_THREAD, _PIECES_A_TASK = 4, 4
+_PIECES_A_TASK = 10
 
 
 class LostRowsError(UnavailableError):
@@ -52,7 +53,7 @@ def _read(reader: Callable[..., Iterable[Any]], *arguments: Any) -> _Partition:
 
 
 def _work(work: Callable[[Any], Any], items: Any) -> _Partition:
-    with single_threaded_blas():
+    with single_threaded_blas(), on_this_thread():
         return _Partition(result for result in map(work, items() if callable(items) else items) if result is not None)
 
 
@@ -202,13 +203,14 @@ def connected(cluster: Any) -> Iterator[Any]:
             raise
 
 
-def read_on_workers(client: Any, readers: Sequence[Reader], *, again: bool) -> Dataset:
-    """Have the workers read. Unless reading `again` is cheap, they keep what they read."""
-    if not again:
-        return ClusterDataset(client, list(readers)).kept(same)
-    # Each task of each pass costs the scheduler about as long as a pass over a piece takes.
-    step = min(max(len(readers) // (_TASKS_A_THREAD * sum(client.nthreads().values()) or 1), 1), _PIECES_A_TASK)
-    return ClusterDataset(client, [partial(_in_turn, readers[at : at + step]) for at in range(0, len(readers), step)])
+def read_on_workers(client: Any, readers: Sequence[Reader], *, one_piece_each: bool) -> Dataset:
+    """Have the workers read, and keep what they read until it is decoded."""
+    # Each task of each pass costs the scheduler about as long as a pass over a piece takes, so pieces go together.
+    threads = sum(client.nthreads().values()) or 1
+    turns = -(-len(readers) // (threads * _PIECES_A_TASK))
+    tasks = min(threads * turns, len(readers)) if one_piece_each else len(readers)
+    cuts = pairwise(len(readers) * task // tasks for task in range(tasks + 1))
+    return ClusterDataset(client, [partial(_in_turn, readers[first:end]) for first, end in cuts]).kept(same)
 
 
 def _in_turn(readers: Sequence[Reader]) -> Iterator[Any]:

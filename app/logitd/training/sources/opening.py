@@ -145,15 +145,16 @@ class _Opener(Generic[Result]):
 
         piece_bytes = None if gathered else piece_bytes_within(self.context.settings.memory_budget())
         extents = extents_of(inputs, replace(self.reading, piece_bytes=piece_bytes))
-        readers, again = [extent.pieces for extent in extents], all(extent.rows for extent in extents)
+        readers, are_ranges = [extent.pieces for extent in extents], all(extent.rows for extent in extents)
         if gathered:
             return self._on(partial(read_into_memory, readers), None)
         if self.cluster is None:
-            return self._on(partial(read_locally, readers, self._threads, again=again), _STREAMED)
+            return self._on(partial(read_locally, readers, self._threads, again=are_ranges), _STREAMED)
         with needing_extra("dask", "Training on a cluster"):
             from logitd.training.sources.cluster import read_on_workers, send_to_workers
         if all(source.address for source in inputs):
-            return self._on_cluster(self.cluster, partial(read_on_workers, readers=readers, again=again), _ON_A_CLUSTER)
+            load = partial(read_on_workers, readers=readers, one_piece_each=are_ranges)
+            return self._on_cluster(self.cluster, load, _ON_A_CLUSTER)
         return self._on_cluster(self.cluster, partial(send_to_workers, readers=readers), _ON_A_CLUSTER)
 
     def dask_frame(self, frame: Any) -> Result:
