@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pytest import approx
 from scipy.special import expit
 
 import logitd
 from logitd.errors import NotConvergedError
+from logitd.regression.likelihood import RowFit
 from logitd.regression.solvers import newton
 from tests.support import oracles
 from tests.support.data import by_term, draw, figures, gaussian, loans, warnings
@@ -37,6 +39,40 @@ def test_a_sorted_table_with_rare_events_and_rare_levels():
     frame = frame.assign(y=draw(random, -4 + x + random.normal(0, 0.3, 30)[codes])).sort_values(["y", "shop"])
     design = oracles.with_intercept(frame.x, pd.get_dummies(frame.shop, drop_first=True))
     assert_textbook(logitd.train(frame, validation="none").report, design, frame.y.to_numpy())
+
+
+@pytest.mark.parametrize("numbers", [0, 2, 9])
+def test_a_long_table_of_many_categories(numbers):
+    random, rows = np.random.default_rng(numbers), 80_000
+    frame = pd.DataFrame(random.normal(size=(rows, numbers))).add_prefix("x")
+    log_odds = frame.sum(axis=1).to_numpy() / 3
+    for count in (3, 20, 2, 9, 15):
+        shares = 1 / np.arange(1, count + 1)
+        codes = random.choice(count, rows, p=shares / shares.sum())
+        frame[f"of{count}"] = np.array([f"level {code:02}" for code in range(count)])[codes]
+        log_odds = log_odds + random.normal(0, 0.3, count)[codes]
+    y, design = draw(random, log_odds), oracles.with_intercept(pd.get_dummies(frame, drop_first=True, dtype=float))
+    assert_textbook(logitd.train(frame, y, validation="none").report, design, y)
+
+
+@pytest.mark.parametrize(
+    "convert", [np.asarray, np.asfortranarray, pd.DataFrame, pl.DataFrame], ids=["rows", "columns", "pandas", "Polars"]
+)
+def test_a_table_of_several_blocks_in_any_layout(convert):
+    X, y = gaussian(200_000)
+    assert_textbook(logitd.train(convert(X), y, validation="none").report, oracles.with_intercept(X), y)
+
+
+@pytest.mark.parametrize("miss", [-900, -30, 3, 21, 30, 700, 900, 1e6])
+def test_the_likelihood_keeps_its_digits_at_any_log_odds(miss):
+    outcomes = np.arange(70.0) % 2
+    signs = 1 - 2 * outcomes
+    misses = np.append(np.full(64, miss), np.linspace(-2, 2, 6))
+    fit = RowFit.of(misses * signs, outcomes)
+    assert fit.loss(None) == approx(np.logaddexp(0, misses).sum(), rel=1e-12)
+    assert fit.loss(outcomes) == approx(np.logaddexp(0, misses) @ outcomes, rel=1e-12)
+    assert fit.residuals() == approx(expit(misses) * signs, rel=1e-12, abs=1e-300)
+    assert fit.variances() == approx(expit(misses) * expit(-misses), rel=1e-12, abs=1e-300)
 
 
 @pytest.mark.parametrize("rows", [400, 40_000])

@@ -18,7 +18,7 @@ from logitd.regression.solvers.lasso import minimise_quadratic
 
 _MOST_ITERATIONS = 300
 # Below this many multiplications, an exact Hessian costs less than the extra steps without one.
-_CHEAP_HESSIAN = 2e6
+_CHEAP_HESSIAN = 1e5
 # Near a maximum, steps shrink quadratically; this many in a row that do not shrink show that there is none.
 _RUNAWAY_STEPS = 3
 # If the step that was meant to be the last falls just short, a second exact Hessian is needed.
