@@ -27,15 +27,23 @@ from benchmarks.harness import (
 )
 from benchmarks.tolerance import TOLERANCES, loosest, reaches
 from logitd.arrays import Array
-from logitd.regression import linalg
-from logitd.regression.blocks import MemorySource
+from logitd.parallel import map_blocks, row_blocks, single_threaded_blas
+from logitd.regression.objective import Objective
+from logitd.regression.problem import Problem
+from logitd.training import pipeline, selection
 
 _TRIAL_SECONDS = 4.0
 _PATIENCE = 3
 """A peer is stopped after so many times the seconds of the fastest so far."""
 _LEAST_PATIENCE_SECONDS = 2.0
 _BRIEF_SECONDS = 0.05
-_SUMS_AND_ALGEBRA = [(MemorySource, "total"), (linalg, "solve"), (linalg, "invert")]
+_PASSES_AND_REPORT = [
+    (pipeline, "fingerprint"),
+    (selection, "summarise"),
+    (Problem, "of"),
+    (Objective, "at"),
+    (pipeline, "assemble"),
+]
 
 
 class Trial(NamedTuple):
@@ -104,19 +112,29 @@ def race_fits(course: Course, rounds: int, rehearsal: Course | None = None) -> S
             partial(course.fitters[peer], course.features, course.outcomes, tolerance), _BRIEF_SECONDS
         )
         first[name] = [seconds]
-    if isinstance(course.features, pd.DataFrame):
-        measures[f"{FLOOR}its sums and matrix algebra alone"] = time_inside(_SUMS_AND_ALGEBRA, course.train)
-    else:
-        measures[f"{FLOOR}the bare sums"] = timed(partial(bare_sums, course.features, course.outcomes), _BRIEF_SECONDS)
+    if not isinstance(course.features, pd.DataFrame):
+        measures[f"{FLOOR}the bare sums"] = timed(partial(bare_sums, course.features), _BRIEF_SECONDS)
+    measures[f"{FLOOR}its passes and report alone"] = time_inside(_PASSES_AND_REPORT, course.train)
     return race(measures, rounds, "seconds", first)
 
 
-def bare_sums(numbers: Array, outcomes: Array) -> None:
+def bare_sums(numbers: Array) -> None:
     """Make what a fit with correlations and exact standard errors needs: two squares, and three passes between."""
-    for _ in range(2):
-        np.dot(numbers.T, numbers)
-    for _ in range(3):
-        np.dot(np.exp(outcomes), numbers)
+    theta = 1 / numbers.shape[1] / np.abs(numbers[:100]).max(axis=0)
+    blocks = [numbers[rows] for rows in row_blocks(*numbers.shape)]
+
+    def square(block: Array) -> None:
+        np.dot(block.T, block)
+
+    def gradient(block: Array) -> None:
+        np.dot(np.exp(np.dot(block, theta)), block)
+
+    def hessian(block: Array) -> None:
+        square(block * np.exp(np.dot(block, theta))[:, None])
+
+    with single_threaded_blas():
+        for work in (square, gradient, gradient, gradient, hessian):
+            list(map_blocks(work, blocks))
 
 
 def _confirm(course: Course, settings: Mapping[str, Trial]) -> dict[str, Trial]:

@@ -14,6 +14,7 @@ from benchmarks.harness import FLOOR, OURS, Comparison, Lead, Run, in_turns, req
 from benchmarks.public_tables import PublicTable
 from logitd.regression.estimator import Estimator
 from logitd.training import pipeline
+from logitd.training.sources import opening
 
 TABLES = [
     PublicTable("AER", "CPS1985", "union", "yes", ("age",)),
@@ -28,7 +29,7 @@ TABLES = [
     PublicTable("AER", "Fertility", "morekids", "yes"),
 ]
 _SUMMARY, _BARE = "statsmodels with `summary()`", "statsmodels' bare fit"
-_SOLVER_AND_REPORT = [(Estimator, "fit"), (pipeline, "assemble")]
+_READING_SOLVER_AND_REPORT = [(opening, "read_submission"), (Estimator, "fit"), (pipeline, "assemble")]
 _TRAININGS = 8
 _CHECKED = "the log-likelihoods agree within 1e-8 a row."
 
@@ -63,7 +64,8 @@ def compare(run: Run) -> Iterator[Comparison]:
             _BARE: partial(bare_fit, table, frame),
         }
         measures = {name: timed(own, at_least=0.15) for name, own in work.items()}
-        measures[f"{FLOOR}its solver and report alone"] = time_inside(_SOLVER_AND_REPORT, work[OURS], _TRAININGS)
+        floor = time_inside(_READING_SOLVER_AND_REPORT, work[OURS], _TRAININGS)
+        measures[f"{FLOOR}its reading, solver and report alone"] = floor
         samples = in_turns(measures, run.rounds)
         targets = Lead(2.5, "with its summary", [_SUMMARY]), Lead(1, "bare", [_BARE])
         title = f"{table.package}'s `{table.name}`, {len(frame):,} × {frame.shape[1] - 1}"

@@ -31,6 +31,7 @@ from logitd.arrays import Array
 ONNX, SCIKIT, MLSERVER, KSERVE = "FastAPI + ONNX Runtime", "FastAPI + scikit-learn", "MLServer", "KServe"
 TRITON = "Triton"
 EMPTY = f"{FLOOR}empty handler"
+PARSING = f"{FLOOR}with logitd's parsing"
 UNCHECKED = f"{FLOOR}logitd with no routing, checks or metrics"
 CHECKS_ONLY = f"{FLOOR}with the row's checks and the metrics"
 EVERYONE = (OURS, ONNX, SCIKIT, MLSERVER, KSERVE, TRITON, EMPTY)
@@ -99,6 +100,9 @@ class Fleet:
             ]
         elif name == EMPTY:
             command = uvicorn_command("empty:app", "--lifespan", "off")
+        elif name == PARSING:
+            command = uvicorn_command("parsing:app", "--lifespan", "off")
+            environment["COLUMN_NAMES"] = ",".join(self.numbers.rows)
         elif name == MLSERVER:
             script, ready = _PEERS / "mlserver_sklearn_runtime.py", "/v2/models/position/ready"
             command = [str(python_with("mlserver")), str(script), str(self.folder / "mlserver")]

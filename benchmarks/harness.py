@@ -141,8 +141,8 @@ def time_inside(steps: Sequence[tuple[object, str]], work: Callable[[], object],
         seconds = []
 
         def clocked(step: Callable[..., object]) -> Callable[..., object]:
-            def run(*arguments: object) -> object:
-                started, result = time.perf_counter(), step(*arguments)
+            def run(*arguments: object, **keywords: object) -> object:
+                started, result = time.perf_counter(), step(*arguments, **keywords)
                 seconds.append(time.perf_counter() - started)
                 return result
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from benchmarks.fleet import CHECKS_ONLY, EMPTY, KSERVE, MLSERVER, OURS, TRITON, UNCHECKED, Batch
+from benchmarks.fleet import CHECKS_ONLY, EMPTY, KSERVE, MLSERVER, OURS, PARSING, TRITON, UNCHECKED, Batch
 from benchmarks.harness import BenchmarkError, require_close
 from benchmarks.load import JSON
 
@@ -50,7 +50,7 @@ def in_json(contender: str, batch: Batch, by: By) -> Question:
     rows = batch.rows.to_dict("records") if by == "name" else batch.rows.to_numpy().tolist()
 
     def question(route: str, content: Any, find: Callable[[Any], ArrayLike]) -> Question:
-        read = None if contender == EMPTY else lambda reply: find(json.loads(reply))
+        read = None if contender in (EMPTY, PARSING) else lambda reply: find(json.loads(reply))
         return Question(batch, route, json.dumps(content).encode(), read)
 
     if by == "column" or contender in (MLSERVER, TRITON):

@@ -17,6 +17,7 @@ from benchmarks.fleet import (
     MIXED_NUMBERS,
     MLSERVER,
     ONNX,
+    PARSING,
     SCIKIT,
     TRITON,
     UNCHECKED,
@@ -55,7 +56,7 @@ class _Track:
 
 def compare(run: Run) -> Iterator[Comparison]:
     """Serve the same models from each contender, and load them in turn."""
-    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, UNCHECKED, CHECKS_ONLY)) as servers:
+    with prepared(run.seed) as fleet, fleet.serving((*EVERYONE, UNCHECKED, CHECKS_ONLY, PARSING)) as servers:
         track, numbers = _Track(run, fleet.folder, servers), fleet.numbers
         over_servers = Lead(10, "MLServer and KServe", (MLSERVER, KSERVE))
         yield _comparison(
@@ -71,7 +72,8 @@ def compare(run: Run) -> Iterator[Comparison]:
         by_position = track.of_json(numbers, BATCH, "position")
         yield _comparison(f"{BATCH:,} rows by position", by_position, Lead(2))
         same_body = Lead(2, "the servers that take this body", (KSERVE, ONNX, SCIKIT))
-        yield _comparison(f"{BATCH:,} rows by name", track.of_json(numbers, BATCH, "name"), Lead(2), same_body)
+        samples = track.of_json(numbers, BATCH, "name", (*EVERYONE, PARSING))
+        yield _comparison(f"{BATCH:,} rows by name", samples, Lead(2), same_body)
         samples = track.of_json(numbers, BATCH, "column", (OURS, TRITON, MLSERVER, EMPTY))
         yield _comparison(f"{BATCH:,} rows as a JSON tensor for each column", samples, Lead(2))
         yield from _binary(track, numbers, by_position)

@@ -181,8 +181,7 @@ def _bare_sums_on(client: Any, folder: Path) -> None:
     """Read each file once into rows, on a worker, and make its sums there."""
 
     def work(path: Path) -> None:
-        frame = pl.read_parquet(path)
-        bare_sums(frame.drop("y").to_numpy(order="c"), frame["y"].cast(float).to_numpy())
+        bare_sums(pl.read_parquet(path).drop("y").to_numpy(order="c"))
 
     client.gather(client.map(work, sorted(folder.iterdir()), pure=False))
 

@@ -36,9 +36,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
-def row_blocks(rows: int, width: int) -> list[slice]:
+def row_blocks(rows: int, width: int, stretch: float = 1.0) -> list[slice]:
     """Cut rows into even, cache-sized blocks. The cuts ignore the core count, so sums do not depend on it."""
-    count = -(-rows // min(max(_BLOCK_CELLS // max(width, 1), 2048), 65_536))
+    count = -(-rows // int(stretch * min(max(_BLOCK_CELLS // max(width, 1), 2048), 65_536)))
     if count <= 1:
         return [slice(0, rows)]
     size = -(-rows // (count + count % 2))

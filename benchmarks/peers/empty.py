@@ -9,5 +9,10 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
     """Answer `{}`."""
     while (await receive()).get("more_body"):
         pass
+    await reply(send)
+
+
+async def reply(send: Send) -> None:
+    """Send `{}`."""
     await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
     await send({"type": "http.response.body", "body": b"{}"})

@@ -10,6 +10,8 @@ from logitd.arrays import Array, Indices, stacked, taken
 from logitd.parallel import map_blocks, row_blocks
 from logitd.regression.design import Design
 
+_FEW_CATEGORIES = 3
+
 
 class Summable(Protocol):
     """What a block's work returns."""
@@ -76,7 +78,9 @@ class MemorySource:
     def __init__(self, whole: Block) -> None:
         self.whole = whole
         self.rows, width = whole.design.numbers.shape
-        self._blocks = [whole.take(rows) for rows in row_blocks(self.rows, width)]
+        # Each block has a table to fill for every two categories, however short it is.
+        stretch = 1.5 if len(whole.design.codes) > _FEW_CATEGORIES else 1.0
+        self._blocks = [whole.take(rows) for rows in row_blocks(self.rows, width, stretch)]
 
     def total(self, work: Callable[[Block], Sum]) -> Sum:
         """Add up `work` over all blocks, in a fixed order."""

@@ -49,7 +49,7 @@ def row_hashes(rows: Rows) -> Hashes:
             sums += by_level.take(own[block])
         return sums
 
-    hashes = np.concatenate(list(map_blocks(of_block, row_blocks(height, 4 * width))))
+    hashes = np.concatenate(list(map_blocks(of_block, row_blocks(height, 2 * width))))
     if (sparse := rows.sparse) is not None:
         factors = np.random.default_rng(0).random(sparse.width)
         sums = map_blocks(lambda block: sparse.take(block).times(factors), sparse.blocks())
