@@ -46,13 +46,13 @@ def test_any_kind_of_array_gives_one_model_and_the_same_bits(convert):
     assert model.predict_proba(X).shape == (3000,)
 
 
-@pytest.mark.parametrize("values", [(0, 1, 2), (0.0, 1.0, 0.5), ("no", "yes", "maybe")], ids=str)
-def test_a_third_outcome_at_the_end_of_a_long_frame_is_seen(values):
+@pytest.mark.parametrize("kind", [pl.Int8, pl.UInt64, pl.Int128, pl.Float64, pl.Decimal(5, 1), pl.String], ids=str)
+def test_a_third_outcome_at_the_end_of_a_long_frame_is_seen(kind):
     X, y = gaussian(12_000)
-    frame = pl.DataFrame(X).with_columns(y=pl.Series([values[int(own)] for own in y]))
+    frame = pl.DataFrame(X).with_columns(y=pl.Series(y).cast(int).cast(kind))
     assert figures(logitd.train(frame, validation="none").report) == approx(figures(logitd.train(X, y).report))
     with pytest.raises(InvalidInputError, match="exactly two values"):
-        logitd.train(pl.concat([frame, frame.tail(1).with_columns(y=pl.Series(values[2:]))]), target="y")
+        logitd.train(pl.concat([frame, frame.tail(1).with_columns(y=pl.lit(2).cast(kind))]), target="y")
 
 
 def test_the_callers_arrays_are_left_alone():

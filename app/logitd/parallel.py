@@ -15,8 +15,8 @@ Result = TypeVar("Result")
 # About 5 MB: a block stays in cache through all its steps, and Python's cost per call stays small beside them.
 _BLOCK_CELLS = 600_000
 _LONG_COLUMN = 70_000
-# In the pool's own threads too, which would otherwise wait for each other for ever.
-_on_its_own = ContextVar("on_its_own", default=False)
+# Whether this thread does its blocks by itself. The pool's do, or all could be waiting for work that none is free for.
+_is_alone = ContextVar("is_alone", default=False)
 
 
 @cache
@@ -29,7 +29,7 @@ def core_count() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), "logitd-block", _on_its_own.set, (True,))
+    return ThreadPoolExecutor(core_count(), "logitd-block", _is_alone.set, (True,))
 
 
 if hasattr(os, "register_at_fork"):
@@ -47,17 +47,17 @@ def row_blocks(rows: int, width: int, stretch: float = 1.0) -> list[slice]:
 
 def map_blocks(work: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterator[Result]:
     """Work on each block, on a thread per core, and give the results in order."""
-    return map(work, blocks) if len(blocks) == 1 or _on_its_own.get() else _pool().map(work, blocks)
+    return map(work, blocks) if len(blocks) == 1 or _is_alone.get() else _pool().map(work, blocks)
 
 
 @contextmanager
 def on_this_thread() -> Iterator[None]:
-    """Spread nothing, since the other cores have such work of their own."""
-    token = _on_its_own.set(True)
+    """Spread no blocks, since the other cores have such work of their own."""
+    token = _is_alone.set(True)
     try:
         yield
     finally:
-        _on_its_own.reset(token)
+        _is_alone.reset(token)
 
 
 def map_columns(work: Callable[[Item], Result], columns: Sequence[Item], rows: int) -> list[Result]:

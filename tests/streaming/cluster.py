@@ -15,9 +15,9 @@ _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "12
 class Cluster:
     """As a context manager it starts itself, and kills what it started."""
 
-    def __init__(self, folder, workers=2, env=None):
+    def __init__(self, folder, workers=2, env=None, memory="auto"):
         self._folder, self._count, self._env, self._stack = folder, workers, env, ExitStack()
-        self._port = free_port()
+        self._port, self._flags = free_port(), ("--no-nanny", "--nthreads", "1", "--memory-limit", memory)
         self.address = f"tcp://127.0.0.1:{self._port}"
         self.workers = []
 
@@ -43,7 +43,7 @@ class Cluster:
         """Start workers until there are enough, and wait for them."""
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         while len(self.workers) < self._count:
-            self.workers.append(self._start("worker", self.address, "--no-nanny", "--nthreads", "1"))
+            self.workers.append(self._start("worker", self.address, *self._flags))
         with self.client() as client:
             if self._count:
                 client.wait_for_workers(self._count, timeout=PATIENCE)

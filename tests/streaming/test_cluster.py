@@ -42,6 +42,27 @@ def test_both_workers_hold_rows(cluster, table, expected, tmp_path):
     assert all(held)
 
 
+def test_workers_keep_undecoded_parquet_only_if_their_memory_is_ample(table, expected, tmp_path):
+    parts = write_parts(table.iter_slices(1000), tmp_path, "parquet")
+    held = []
+
+    def kinds_held(dask_worker):
+        return {type(item).__name__ for partition in list(dask_worker.data.values()) for item in partition}
+
+    (tmp_path / "_dask").mkdir()
+    # Workers without a limit are taken to have the memory of the process that trains.
+    with Cluster(tmp_path / "_dask", workers=1, memory="0") as unlimited, unlimited.client() as client:
+
+        def look(stage, share):
+            if stage == "decoding":
+                (kinds,) = client.run(kinds_held).values()
+                held.append("Piece" in kinds)
+
+        for memory in (SMALL, "1GiB"):
+            assert_same(train(parts, cluster=client, progress=look, memory=memory, **OPTIONS), expected)
+    assert held == [False, True]
+
+
 def test_s3(cluster, folder, expected, upload_to_s3):
     assert_same(train(upload_to_s3(folder), cluster=cluster.address, **OPTIONS), expected)
 

@@ -60,7 +60,10 @@ class _Crossing:
 
 
 class Crossings:
-    """The categories' part of the design, whose levels are in the order of `positions`."""
+    """The categories' part of the design, whose levels are in the order of `positions`.
+
+    Rows must have no unseen level: it would count as another combination, and SciPy checks no bounds.
+    """
 
     def __init__(self, parts: Sequence[slice]) -> None:
         """Take each category's part of θ."""
@@ -90,7 +93,7 @@ class Crossings:
         """Add X θ to a product."""
         effects = np.concatenate([own.spread(theta) for own in self._crossings])
         if _is_for_scipy(crossed):
-            product += self._indicators(crossed).matrix() @ effects
+            product += self._as_sparse(crossed).matrix() @ effects
             return
         for codes in crossed.T:
             product += effects.take(codes, axis=0)
@@ -101,9 +104,9 @@ class Crossings:
 
     def sums_of_rows(self, crossed: Crossed, factors: Array, numbers: Array) -> Array:
         """Add up rows of numbers, each times its factor, for each level."""
-        suits_numpy = numbers.size <= _MANY_CELLS or (numbers.flags.f_contiguous and not _is_for_scipy(crossed))
-        if numbers.shape[1] > _MANY_COLUMNS or not suits_numpy:
-            return self._by_level(self._indicators(crossed, factors).transpose_times(numbers))
+        goes_by_rows = _is_for_scipy(crossed) or not numbers.flags.f_contiguous
+        if numbers.shape[1] > _MANY_COLUMNS or (numbers.size > _MANY_CELLS and goes_by_rows):
+            return self._by_level(self._as_sparse(crossed, factors).transpose_times(numbers))
         columns = [self._totals(crossed, column * factors) for column in numbers.T]
         return self._by_level(np.array(columns, float).reshape(-1, self._size).T)
 
@@ -113,15 +116,17 @@ class Crossings:
         each = list(zip(self._crossings, self._levels, np.subtract(crossed.T, firsts, order="C"), strict=True))
         both = np.empty(len(crossed), np.intp)
         for index, (crossing, own, codes) in enumerate(each):
+            pairs = None
             for other, span, others in each[:index]:
                 np.add(np.multiply(others, crossing.size, out=both), codes, out=both)
                 pairs = np.bincount(both, weights, other.size * crossing.size).reshape(other.size, -1)
                 product[own, span] = by_pair = crossing.by_level(other.by_level(pairs).T)
                 product[span, own] = by_pair.T
-            totals = pairs.sum(axis=0) if index else np.bincount(codes, weights, crossing.size)
+            # Any table of pairs has the crossing's own totals in its margin.
+            totals = np.bincount(codes, weights, crossing.size) if pairs is None else pairs.sum(axis=0)
             product[own, own] = crossing.within(totals)
 
-    def _indicators(self, crossed: Crossed, factors: Array | None = None) -> Sparse:
+    def _as_sparse(self, crossed: Crossed, factors: Array | None = None) -> Sparse:
         """Return a column for each combination, in which a row has its factor or 1."""
         count = crossed.shape[1]
         values = _ones(crossed.size.bit_length())[: crossed.size] if factors is None else factors.repeat(count)
@@ -129,7 +134,7 @@ class Crossings:
 
     def _totals(self, crossed: Crossed, values: Array) -> Array:
         if _is_for_scipy(crossed):
-            return self._indicators(crossed).transpose_times(values)
+            return self._as_sparse(crossed).transpose_times(values)
         first, *others = (totals_by(codes, values, self._size) for codes in crossed.T)
         return sum(others, first)
 
@@ -144,8 +149,10 @@ def _is_for_scipy(crossed: Crossed) -> bool:
 
 @lru_cache(maxsize=2)
 def _ones(bits: int) -> Array:
-    """Filling them anew for each block would take as long as the product that they are for."""
-    return np.ones(2**bits)
+    """Return 2 ** bits ones to share. Filling them for each block would take as long as the product with them."""
+    ones = np.ones(2**bits)
+    ones.flags.writeable = False
+    return ones
 
 
 def _spans(sizes: Sequence[int]) -> list[slice]:

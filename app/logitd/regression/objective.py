@@ -153,9 +153,9 @@ class Objective:
         axes[0, 1:] = -problem.means[terms] @ axes[1:, 1:]
         return axes
 
-    def eighth(self) -> "Objective | None":
+    def on_a_sample(self) -> "Objective | None":
         """Return nearly the same function on a sample of the rows, or None if they are too few."""
-        problem = self.problem.eighth()
+        problem = self.problem.on_a_sample()
         if problem is None:
             return None
         # A sample can be separated where the whole is not, so it gets a faint penalty.

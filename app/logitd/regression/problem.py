@@ -14,7 +14,7 @@ from logitd.regression.design import Design, Layout
 _SAMPLED_SHARE = 1 / 8
 _SAMPLED_ROWS_PER_LEVEL = 400
 _SAMPLED_ROWS_PER_TERM = 30
-# A sample of so many steers all rows to the maximum in three passes, and it takes ten times as many to spare one.
+# After a start on so many rows, three passes over all reach the maximum. A larger sample seldom spares one.
 _AMPLE_ROWS_PER_TERM = 2500
 _DWARFING = 300
 # Sums of squares of a column that is within so many of its reaches of zero lose about one digit if it is not centred.
@@ -204,7 +204,7 @@ class Problem:
         theta[0] = np.log(self.event_rate / (1 - self.event_rate)) - self.means @ theta
         return theta
 
-    def eighth(self) -> "Problem | None":
+    def on_a_sample(self) -> "Problem | None":
         """Sample up to an eighth of the rows, and more of rare levels and of a rare class; None if that is too few."""
         needed = max(_SAMPLED_ROWS_PER_TERM * self.layout.size, 2500)
         rows = self.source.rows

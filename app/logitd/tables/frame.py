@@ -66,9 +66,8 @@ def _of_two_values(series: pl.Series) -> tuple[pl.Series, Indices] | None:
     """Factorise a column such as an outcome by comparing, which takes a quarter of the time of hashing."""
     if series.null_count() or len(values := series.head(_WORTH_COMPARING // 10).unique().sort()) != 2:
         return None
-    cells = series if series.dtype == pl.String else series.to_numpy()
-    is_first, is_second = (cells == value for value in values)
-    return (values, np.asarray(is_second, np.intp)) if (is_first | is_second).all() else None
+    is_first, is_second = (series == values[at : at + 1] for at in (0, 1))
+    return (values, is_second.to_numpy().astype(np.intp)) if (is_first | is_second).all() else None
 
 
 def _side_by_side(columns: Sequence[Any], height: int) -> Array:

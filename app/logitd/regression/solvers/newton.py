@@ -81,7 +81,7 @@ def rough_newton(
 
 
 def _rough_start(objective: Objective) -> Start:
-    problem, sample = objective.problem, objective.eighth()
+    problem, sample = objective.problem, objective.on_a_sample()
     if sample is not None:
         # The sample's optimum is several standard errors from the whole's in any case.
         solution = rough_newton(sample, None, std_errors=2 * math.sqrt(len(sample.free)))

@@ -1,12 +1,13 @@
 """Datasets on a Dask cluster. Workers read and keep the rows; what travels is θ, sums and some MB of rows."""
 
 import logging
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -23,7 +24,9 @@ _FIRST_WORKER_SECONDS = 6
 _WORKERLESS_SECONDS = 60
 _SCALING_SECONDS = 600
 _GATHERED_AT_ONCE = 32
-_PIECES_A_TASK = 10
+_TASKS_A_THREAD, _PIECES_A_TASK, _PIECES_A_KEPT_TASK = 4, 4, 10
+# In times the cells: they are held twice while they are decoded, and one worker may get more than its share.
+_AMPLE_MEMORY = 8
 
 
 class LostRowsError(UnavailableError):
@@ -52,8 +55,8 @@ def _read(reader: Callable[..., Iterable[Any]], *arguments: Any) -> _Partition:
     return _Partition(reader(*arguments))
 
 
-def _work(work: Callable[[Any], Any], items: Any) -> _Partition:
-    with single_threaded_blas(), on_this_thread():
+def _work(work: Callable[[Any], Any], items: Any, *, alone: bool) -> _Partition:
+    with single_threaded_blas(), on_this_thread() if alone else nullcontext():
         return _Partition(result for result in map(work, items() if callable(items) else items) if result is not None)
 
 
@@ -63,9 +66,12 @@ class ClusterDataset:
 
     client: Any
     partitions: list[Any]
+    fills_cluster: bool = False
+    """Whether there is a partition for each of the workers' threads."""
 
     def _submit(self, work: Callable[[Any], Any]) -> list[Any]:
-        return list(self.client.map(_work, [work] * len(self.partitions), self.partitions, pure=False, key="logitd"))
+        works = [work] * len(self.partitions)
+        return list(self.client.map(_work, works, self.partitions, pure=False, key="logitd", alone=self.fills_cluster))
 
     def each(self, work: Callable[[Any], Result]) -> Iterator[Result]:
         futures = self._submit(work)
@@ -88,7 +94,7 @@ class ClusterDataset:
 
     def kept(self, change: Callable[[Any], Any]) -> Dataset:
         # The scheduler remembers how each was made, and makes it again if its worker dies.
-        return ClusterDataset(self.client, self._submit(change))
+        return replace(self, partitions=self._submit(change))
 
 
 def _require_workers(client: Any, seconds: float) -> None:
@@ -203,14 +209,27 @@ def connected(cluster: Any) -> Iterator[Any]:
             raise
 
 
-def read_on_workers(client: Any, readers: Sequence[Reader], *, one_piece_each: bool) -> Dataset:
-    """Have the workers read, and keep what they read until it is decoded."""
+def read_on_workers(client: Any, readers: Sequence[Reader]) -> Dataset:
+    """Have the workers read, and keep what they read."""
+    return ClusterDataset(client, list(readers)).kept(same)
+
+
+def read_ranges_on_workers(client: Any, readers: Sequence[Reader], size: float, budget: int) -> Dataset:
+    """Have the workers read pieces that can be read again cheaply, whose cells take `size` bytes in all.
+
+    They keep them only if they have ample memory, since that holds the unused columns too. Workers without a limit
+    are taken to have `budget` between them.
+    """
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    threads = sum(worker["nthreads"] for worker in workers) or 1
+    memory = sum(worker["memory_limit"] or budget / len(workers) for worker in workers)
+    is_ample = size * _AMPLE_MEMORY < memory
     # Each task of each pass costs the scheduler about as long as a pass over a piece takes, so pieces go together.
-    threads = sum(client.nthreads().values()) or 1
-    turns = -(-len(readers) // (threads * _PIECES_A_TASK))
-    tasks = min(threads * turns, len(readers)) if one_piece_each else len(readers)
+    step = _PIECES_A_KEPT_TASK if is_ample else min(max(len(readers) // (_TASKS_A_THREAD * threads), 1), _PIECES_A_TASK)
+    tasks = min(threads * math.ceil(len(readers) / step / threads), len(readers))
     cuts = pairwise(len(readers) * task // tasks for task in range(tasks + 1))
-    return ClusterDataset(client, [partial(_in_turn, readers[first:end]) for first, end in cuts]).kept(same)
+    dataset = ClusterDataset(client, [partial(_in_turn, readers[first:end]) for first, end in cuts], tasks >= threads)
+    return dataset.kept(same) if is_ample else dataset
 
 
 def _in_turn(readers: Sequence[Reader]) -> Iterator[Any]:

@@ -143,19 +143,23 @@ class _Opener(Generic[Result]):
     def _in_pieces(self, inputs: list[Input], *, gathered: bool = False) -> Result:
         from logitd.training.sources.extents import extents_of
 
-        piece_bytes = None if gathered else piece_bytes_within(self.context.settings.memory_budget())
-        extents = extents_of(inputs, replace(self.reading, piece_bytes=piece_bytes))
+        piece_bytes = piece_bytes_within(budget := self.context.settings.memory_budget())
+        extents = extents_of(inputs, replace(self.reading, piece_bytes=None if gathered else piece_bytes))
         readers, are_ranges = [extent.pieces for extent in extents], all(extent.rows for extent in extents)
         if gathered:
             return self._on(partial(read_into_memory, readers), None)
         if self.cluster is None:
             return self._on(partial(read_locally, readers, self._threads, again=are_ranges), _STREAMED)
         with needing_extra("dask", "Training on a cluster"):
-            from logitd.training.sources.cluster import read_on_workers, send_to_workers
-        if all(source.address for source in inputs):
-            load = partial(read_on_workers, readers=readers, one_piece_each=are_ranges)
-            return self._on_cluster(self.cluster, load, _ON_A_CLUSTER)
-        return self._on_cluster(self.cluster, partial(send_to_workers, readers=readers), _ON_A_CLUSTER)
+            from logitd.training.sources.cluster import read_on_workers, read_ranges_on_workers, send_to_workers
+        if not all(source.address for source in inputs):
+            load = partial(send_to_workers, readers=readers)
+        elif are_ranges:
+            size = sum(min(extent.rows.loaded_bytes, piece_bytes) for extent in extents if extent.rows)
+            load = partial(read_ranges_on_workers, readers=readers, size=size, budget=budget)
+        else:
+            load = partial(read_on_workers, readers=readers)
+        return self._on_cluster(self.cluster, load, _ON_A_CLUSTER)
 
     def dask_frame(self, frame: Any) -> Result:
         """Work where the partitions are: on the cluster, or else computed here one at a time."""
