@@ -16,7 +16,7 @@ from logitd.arrays import Array, Indices
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, Limit, quoted
 from logitd.parallel import map_columns
 from logitd.sparse import Sparse
-from logitd.tables.infer.evidence import Evidence
+from logitd.tables.infer.evidence import Evidence, short_numbers
 from logitd.tables.infer.glance import are_mostly_words, shows_no_days
 from logitd.tables.infer.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.objects import number_label
@@ -53,6 +53,9 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
         series = series.cast(pl.String)
     if len(series) > _WORTH_COMPARING and (found := _of_two_values(series)):
         return found
+    if (numbers := short_numbers(series)) is not None:
+        distinct = np.unique(numbers)
+        return pl.Series(distinct), distinct.searchsorted(numbers)
     values = series.drop_nulls().unique()
     if series.dtype == pl.String:
         codes = series.cast(pl.Enum(values)).to_physical()

@@ -53,11 +53,13 @@ def _of_numbers(body: bytes, start: int, keys: list[bytes], signature: Signature
         spans[starts] = b" " * len(key)
     if text.find(b"[", 1) > 0:
         raise ValueError("a row or a cell is an array")
-    matrix = parse_matrix(text.replace(b"{", b"[").replace(b"}", b"]"), count_openers(text))
+    # A brace beyond those of the rows stays one, which no matrix has.
+    matrix = parse_matrix(text.replace(b"{", b"[", len(colons)).replace(b"}", b"]", len(colons)), len(colons) + 1)
     if matrix.shape != colons.shape:
         raise ValueError("a value has no key")
     places = {key[1 : key.rindex(b'"')].decode(): place for place, key in enumerate(keys)}
-    return Rows(matrix.take([places[name] for name in signature.numbers], axis=1), ())
+    order = [places[name] for name in signature.numbers]
+    return Rows(matrix if order == [*range(len(keys))] else matrix.take(order, axis=1), ())
 
 
 def _of_any_cells(body: bytes, signature: Signature) -> Rows:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from logitd.tables.infer.dates import holds_dates
 from logitd.tables.infer.numerals import Numerals
@@ -14,18 +16,36 @@ from logitd.tables.table import Kind
 
 _FEW_CODES = 10
 _FEW_WORDS = 5
+_SHORT_ROWS = 30_000
+_NUMPY_NUMBERS = {
+    pl.Float64,
+    pl.Float32,
+    pl.Int64,
+    pl.Int32,
+    pl.Int16,
+    pl.Int8,
+    pl.UInt64,
+    pl.UInt32,
+    pl.UInt16,
+    pl.UInt8,
+}
+
+
+def short_numbers(column: pl.Series) -> NDArray[Any] | None:
+    """Give a short column of plain numbers to NumPy, for which each step has a tenth of Polars' fixed cost."""
+    is_plain = len(column) <= _SHORT_ROWS and column.dtype in _NUMPY_NUMBERS and not column.null_count()
+    return column.to_numpy() if is_plain else None
 
 
 def few_values(column: pl.Series, most: int) -> pl.Series:
     """Return the distinct values or, if there are more than `most`, just one more than that."""
-    head = column.head(20 * most)
-    # Most columns are settled by their first cells, and NumPy takes a tenth of Polars' time over so few.
-    if column.dtype in (pl.Float32, pl.Float64):
-        values = np.unique(head.to_numpy()[: 2 * most + 2])
-        if len(values := values[~np.isnan(values)]) > most:
-            return pl.Series(values[: most + 1])
-    distinct = head.drop_nulls().unique()
-    return (distinct if len(distinct) > most else column.drop_nulls().unique()).head(most + 1)
+    # Most columns are settled by their first cells.
+    for cells in (column.head(2 * most + 2), column.head(20 * most), column):
+        numbers = short_numbers(known := cells.drop_nulls() if cells.null_count() else cells)
+        distinct = known.unique() if numbers is None else np.unique(numbers)
+        if len(distinct) > most or len(cells) == len(column):
+            break
+    return pl.Series(distinct[: most + 1])
 
 
 @dataclass(frozen=True)
