@@ -48,7 +48,7 @@ def test_any_kind_of_array_gives_one_model_and_the_same_bits(convert):
 
 @pytest.mark.parametrize("kind", [pl.Int8, pl.UInt64, pl.Int128, pl.Float64, pl.Decimal(5, 1), pl.String], ids=str)
 def test_a_third_outcome_at_the_end_of_a_long_frame_is_seen(kind):
-    X, y = gaussian(12_000)
+    X, y = gaussian(32_000)
     frame = pl.DataFrame(X).with_columns(y=pl.Series(y).cast(int).cast(kind))
     assert figures(logitd.train(frame, validation="none").report) == approx(figures(logitd.train(X, y).report))
     with pytest.raises(InvalidInputError, match="exactly two values"):

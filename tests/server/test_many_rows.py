@@ -68,7 +68,8 @@ def test_options_beside_many_rows_count_and_broken_json_is_refused(served):
     marks = [at for at, character in enumerate(text) if character in '{}[]:,"']
     for at in (*random.choice(marks, 25), *marks[-3:]):
         problem(post(endpoint, text[:at] + text[at + 1 :]))
-    problem(post(endpoint, text.replace("}, {", "], [", 1)))
+    for between in ("], [", "}, {}, {", ", {}}, {", "}}, {{", '}, "{", {', "}, [], {"):
+        problem(post(endpoint, text.replace("}, {", between, 1)))
     name, cell = list(rows[-1].items())[-1]
     pair = json.dumps({name: cell}, ensure_ascii=False)[1:-1]
     problem(post(endpoint, text.removesuffix(pair + "}]}") + f'{json.dumps(cell)}"{name}": }}]}}'))

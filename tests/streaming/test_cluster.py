@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe as dd
 import distributed
+import numpy as np
 import polars as pl
 import pytest
 
 from logitd.errors import InvalidCellsError, InvalidInputError, InvalidOptionError, UnavailableError
 from tests.streaming.cluster import Cluster
 from tests.streaming.support import LEARNT, OPTIONS, SMALL, assert_same, assert_same_effects, train, write_parts
+from tests.support.data import figures, gaussian
 from tests.support.http import Endpoint
 from tests.support.server import Server, free_port, run_logitd
 
@@ -61,6 +63,20 @@ def test_workers_keep_undecoded_parquet_only_if_their_memory_is_ample(table, exp
         for memory in (SMALL, "1GiB"):
             assert_same(train(parts, cluster=client, progress=look, memory=memory, **OPTIONS), expected)
     assert held == [False, True]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"ignore": "column_7"}, {"missing": "-999"}], ids=["all columns", "not one", "a code for gaps"]
+)
+def test_long_parquet_of_floats(cluster, tmp_path, options):
+    X, y = gaussian(60_000, [0.2] * 20)
+    X[::50, 3], X[::70, 5] = np.nan, -999
+    table = pl.DataFrame(X).with_columns(y=y)
+    options = {"target": "y", "validation": "none", **options}
+    parts = write_parts(table.iter_slices(30_000), tmp_path, "parquet")
+    found, expected = train(parts, cluster=cluster.address, **options), train(table.to_pandas(), **options)
+    assert found["data"] == expected["data"]
+    assert figures(found) == pytest.approx(figures(expected), rel=1e-6)
 
 
 def test_s3(cluster, folder, expected, upload_to_s3):

@@ -77,7 +77,7 @@ def _side_by_side(columns: Sequence[Any], height: int) -> Array:
     """Make a block of series or arrays. It stays in columns, which spares transposing it and is no slower to fit."""
     if height * len(columns) > _WORTH_A_FRAME and all(isinstance(column, pl.Series) for column in columns):
         frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-        return np.asarray(frame.to_numpy(writable=True), np.float64)
+        return np.asarray(frame.to_numpy(), np.float64)
     block = np.empty((height, len(columns)), order="F")
 
     def fill(at: int) -> None:
@@ -256,9 +256,14 @@ class FrameTable(Table):
             raise self._not_numbers(faulty)
         sources = [self.numerals(at).values if at in textual else self.floats(at) for at in columns]
         block = _side_by_side(sources, self.height)
-        if self.gap_numbers:
-            block[np.isin(block, self.gap_numbers)] = np.nan
-        return block
+        return np.where(np.isin(block, self.gap_numbers), np.nan, block) if self.gap_numbers else block
+
+    def join_floats(self) -> None:
+        """Lay the columns end to end if all but an outcome are floats. `numbers` then gives them without a copy."""
+        floats = [at for at, own in enumerate(self.columns) if own.dtype == pl.Float64 and not own.null_count()]
+        if len(floats) >= len(self.columns) - 1 and self.columns is self.as_given:
+            joined = dict(zip(floats, map(pl.Series, self.numbers(floats).T), strict=True))
+            self.columns = self.as_given = [joined.get(at, own) for at, own in enumerate(self.columns)]
 
     def instants(self, column: int) -> Array | None:
         series = self._series(column)

@@ -83,7 +83,7 @@ class Evidence:
         cells = column.count()
         dates = cells if cells and holds_dates(column) else 0
         if cells and column.dtype.is_numeric():
-            values = frozenset(few_values(column, _FEW_CODES).cast(pl.Float64))
+            values = frozenset(map(float, few_values(column, _FEW_CODES).to_list()))
             return cls(cells, dates, numbers=cells, values=values, measured=not dates)
         if dates or not cells:
             return cls(cells, dates)

@@ -18,13 +18,14 @@ import numpy as np
 from logitd.errors import InvalidInputError, InvalidOptionError, LogitdError, UnavailableError
 from logitd.parallel import on_this_thread, single_threaded_blas
 from logitd.training.sources.dataset import Dataset, Reader, Result, same
+from logitd.training.sources.extents import Piece
 
 _PATIENCE_SECONDS = 6
 _FIRST_WORKER_SECONDS = 6
 _WORKERLESS_SECONDS = 60
 _SCALING_SECONDS = 600
 _GATHERED_AT_ONCE = 32
-_TASKS_A_THREAD, _PIECES_A_TASK, _PIECES_A_KEPT_TASK = 4, 4, 10
+_TASKS_A_THREAD, _PIECES_A_TASK, _PIECES_A_KEPT_TASK = 4, 4, 32
 # In times the cells: they are held twice while they are decoded, and one worker may get more than its share.
 _AMPLE_MEMORY = 8
 
@@ -229,7 +230,13 @@ def read_ranges_on_workers(client: Any, readers: Sequence[Reader], size: float, 
     tasks = min(threads * math.ceil(len(readers) / step / threads), len(readers))
     cuts = pairwise(len(readers) * task // tasks for task in range(tasks + 1))
     dataset = ClusterDataset(client, [partial(_in_turn, readers[first:end]) for first, end in cuts], tasks >= threads)
-    return dataset.kept(same) if is_ample else dataset
+    return dataset.kept(_with_floats_joined) if is_ample else dataset
+
+
+def _with_floats_joined(piece: Piece) -> Piece:
+    """The reader's memory is then used again for the next piece, and the decoded rows take no more."""
+    piece.table.join_floats()
+    return piece
 
 
 def _in_turn(readers: Sequence[Reader]) -> Iterator[Any]:

@@ -118,7 +118,7 @@ def _column_facts(table: FrameTable, column: int, is_counted: bool) -> ColumnFac
         facts.totals = Counter(table.totals(column))
     if len(few) <= _LABELLED_VALUES:
         facts.labels = {value: table.label(column, value) for value in facts.totals if value}
-    facts.run, facts.examples = table.run(column), list(filter(None, map(level_text, few.head(EXAMPLES))))
+    facts.run, facts.examples = table.run(column), list(filter(None, map(level_text, few.head(EXAMPLES).to_list())))
     facts.has_serial_dates = table.has_serial_dates(column)
     if is_counted or facts.evidence.kind == "category" or facts.run:
         hashes = series.drop_nulls().unique().cast(pl.String).hash().bottom_k(_SKETCHED_HASHES)
