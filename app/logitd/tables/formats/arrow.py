@@ -102,11 +102,9 @@ def table_of_arrow(table: Any, reading: Reading) -> Table:
 
 
 def _matrix_table(schema: Any, batches: Sequence[Any]) -> MatrixTable:
-    matrix, first = np.empty((sum(map(len, batches)), len(schema))), 0
-    for batch in filter(len, batches):
-        # NumPy turns columns into rows several times as fast as Arrow does.
-        matrix[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        first += len(batch)
+    # It stays in columns, which spares a copy.
+    parts = [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches if len(batch)]
+    matrix = parts[0] if len(parts) == 1 else np.concatenate([*parts, np.empty((0, len(schema)))])
     return MatrixTable(matrix, list(map(clean_name, schema.names)))
 
 
