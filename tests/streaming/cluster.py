@@ -17,7 +17,7 @@ class Cluster:
 
     def __init__(self, folder, workers=2, env=None, memory="auto"):
         self._folder, self._count, self._env, self._stack = folder, workers, env, ExitStack()
-        self._port, self._flags = free_port(), ("--no-nanny", "--nthreads", "1", "--memory-limit", memory)
+        self._port, self._memory = free_port(), memory
         self.address = f"tcp://127.0.0.1:{self._port}"
         self.workers = []
 
@@ -39,11 +39,14 @@ class Cluster:
         self._stack.callback(process.kill)
         return process
 
+    def add_worker(self, memory):
+        return self._start("worker", self.address, "--no-nanny", "--nthreads", "1", "--memory-limit", memory)
+
     def fill(self):
         """Start workers until there are enough, and wait for them."""
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         while len(self.workers) < self._count:
-            self.workers.append(self._start("worker", self.address, *self._flags))
+            self.workers.append(self.add_worker(self._memory))
         with self.client() as client:
             if self._count:
                 client.wait_for_workers(self._count, timeout=PATIENCE)

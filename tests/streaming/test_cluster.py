@@ -16,7 +16,7 @@ from tests.streaming.cluster import Cluster
 from tests.streaming.support import LEARNT, OPTIONS, SMALL, assert_same, assert_same_effects, train, write_parts
 from tests.support.data import figures, gaussian
 from tests.support.http import Endpoint
-from tests.support.server import Server, free_port, run_logitd
+from tests.support.server import PATIENCE, Server, free_port, run_logitd
 
 FLAGS = ("--target", "bought", "--weights", "visits", "--json")
 
@@ -57,12 +57,14 @@ def test_workers_keep_undecoded_parquet_only_if_their_memory_is_ample(table, exp
 
         def look(stage, share):
             if stage == "decoding":
-                (kinds,) = client.run(kinds_held).values()
-                held.append("Piece" in kinds)
+                held.append(any("Piece" in kinds for kinds in client.run(kinds_held).values()))
 
         for memory in (SMALL, "1GiB"):
             assert_same(train(parts, cluster=client, progress=look, memory=memory, **OPTIONS), expected)
-    assert held == [False, True]
+        unlimited.add_worker("100GB")
+        client.wait_for_workers(2, timeout=PATIENCE)
+        assert_same(train(parts, cluster=client, progress=look, memory=SMALL, **OPTIONS), expected)
+    assert held == [False, True, False]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from logitd.arrays import Array, Indices
 from logitd.errors import LISTED_CELLS, BadCell, InvalidCellsError, InvalidInputError, Limit, quoted
 from logitd.parallel import map_columns
 from logitd.sparse import Sparse
-from logitd.tables.infer.evidence import Evidence, short_numbers
+from logitd.tables.infer.evidence import Evidence, as_array_if_short
 from logitd.tables.infer.glance import are_mostly_words, shows_no_days
 from logitd.tables.infer.numerals import Numerals, marks_shown, read_numerals
 from logitd.tables.objects import number_label
@@ -53,7 +53,7 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, Indices]:
         series = series.cast(pl.String)
     if len(series) > _WORTH_COMPARING and (found := _of_two_values(series)):
         return found
-    if (numbers := short_numbers(series)) is not None:
+    if (numbers := as_array_if_short(series)) is not None:
         distinct = np.unique(numbers)
         return pl.Series(distinct), distinct.searchsorted(numbers)
     values = series.drop_nulls().unique()
@@ -74,7 +74,10 @@ def _of_two_values(series: pl.Series) -> tuple[pl.Series, Indices] | None:
 
 
 def _side_by_side(columns: Sequence[Any], height: int) -> Array:
-    """Make a block of series or arrays. It stays in columns, which spares transposing it and is no slower to fit."""
+    """Make a block of series or arrays, or a read-only view if they lie end to end.
+
+    It stays in columns, which spares transposing it and is no slower to fit.
+    """
     if height * len(columns) > _WORTH_A_FRAME and all(isinstance(column, pl.Series) for column in columns):
         frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
         return np.asarray(frame.to_numpy(), np.float64)
@@ -259,9 +262,10 @@ class FrameTable(Table):
         return np.where(np.isin(block, self.gap_numbers), np.nan, block) if self.gap_numbers else block
 
     def join_floats(self) -> None:
-        """Lay the columns end to end if all but an outcome are floats. `numbers` then gives them without a copy."""
+        """Lay floats end to end, so that `numbers` needs no copy. One column, such as the outcome, may be no float."""
         floats = [at for at, own in enumerate(self.columns) if own.dtype == pl.Float64 and not own.null_count()]
-        if len(floats) >= len(self.columns) - 1 and self.columns is self.as_given:
+        is_as_read = self.columns is self.as_given  # or the cells as they were given would be held as well
+        if len(floats) >= len(self.columns) - 1 and is_as_read:
             joined = dict(zip(floats, map(pl.Series, self.numbers(floats).T), strict=True))
             self.columns = self.as_given = [joined.get(at, own) for at, own in enumerate(self.columns)]
 

@@ -102,10 +102,15 @@ def table_of_arrow(table: Any, reading: Reading) -> Table:
 
 
 def _matrix_table(schema: Any, batches: Sequence[Any]) -> MatrixTable:
-    # It stays in columns, which spares a copy.
-    parts = [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches if len(batch)]
-    matrix = parts[0] if len(parts) == 1 else np.concatenate([*parts, np.empty((0, len(schema)))])
-    return MatrixTable(matrix, list(map(clean_name, schema.names)))
+    parts = (batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches if len(batch))
+    names, height = list(map(clean_name, schema.names)), sum(map(len, batches))
+    if len(batches) == 1 and height:
+        return MatrixTable(next(parts), names)
+    matrix, first = np.empty((height, len(schema)), order="F"), 0
+    for part in parts:
+        matrix[first : first + len(part)] = part
+        first += len(part)
+    return MatrixTable(matrix, names)
 
 
 def write_arrow(columns: Sequence[tuple[str, Any]], file: IO[bytes], *, as_file: bool) -> None:

@@ -31,7 +31,7 @@ _NUMPY_NUMBERS = {
 }
 
 
-def short_numbers(column: pl.Series) -> NDArray[Any] | None:
+def as_array_if_short(column: pl.Series) -> NDArray[Any] | None:
     """Give a short column of plain numbers to NumPy, for which each step has a tenth of Polars' fixed cost."""
     is_plain = len(column) <= _SHORT_ROWS and column.dtype in _NUMPY_NUMBERS and not column.null_count()
     return column.to_numpy() if is_plain else None
@@ -41,7 +41,7 @@ def few_values(column: pl.Series, most: int) -> pl.Series:
     """Return the distinct values or, if there are more than `most`, just one more than that."""
     # Most columns are settled by their first cells.
     for cells in (column.head(2 * most + 2), column.head(20 * most), column):
-        numbers = short_numbers(known := cells.drop_nulls() if cells.null_count() else cells)
+        numbers = as_array_if_short(known := cells.drop_nulls() if cells.null_count() else cells)
         distinct = known.unique() if numbers is None else np.unique(numbers)
         if len(distinct) > most or len(cells) == len(column):
             break

@@ -25,8 +25,9 @@ _FIRST_WORKER_SECONDS = 6
 _WORKERLESS_SECONDS = 60
 _SCALING_SECONDS = 600
 _GATHERED_AT_ONCE = 32
-_TASKS_A_THREAD, _PIECES_A_TASK, _PIECES_A_KEPT_TASK = 4, 4, 32
-# In times the cells: they are held twice while they are decoded, and one worker may get more than its share.
+_TASKS_A_THREAD, _PIECES_A_TASK = 4, 4
+_PIECES_A_KEPT_TASK = 32
+# So many times the size of the cells: they are held twice while they are decoded, and shares can be uneven.
 _AMPLE_MEMORY = 8
 
 
@@ -223,18 +224,24 @@ def read_ranges_on_workers(client: Any, readers: Sequence[Reader], size: float, 
     """
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     threads = sum(worker["nthreads"] for worker in workers) or 1
-    memory = sum(worker["memory_limit"] or budget / len(workers) for worker in workers)
-    is_ample = size * _AMPLE_MEMORY < memory
-    # Each task of each pass costs the scheduler about as long as a pass over a piece takes, so pieces go together.
-    step = _PIECES_A_KEPT_TASK if is_ample else min(max(len(readers) // (_TASKS_A_THREAD * threads), 1), _PIECES_A_TASK)
-    tasks = min(threads * math.ceil(len(readers) / step / threads), len(readers))
-    cuts = pairwise(len(readers) * task // tasks for task in range(tasks + 1))
-    dataset = ClusterDataset(client, [partial(_in_turn, readers[first:end]) for first, end in cuts], tasks >= threads)
+    # Tasks are dealt by threads, however little memory a worker has.
+    by_thread = (worker["memory_limit"] / worker["nthreads"] or budget / threads for worker in workers)
+    is_ample = size * _AMPLE_MEMORY < threads * min(by_thread, default=0)
+    most = _PIECES_A_KEPT_TASK if is_ample else min(max(len(readers) // (_TASKS_A_THREAD * threads), 1), _PIECES_A_TASK)
+    tasks = _in_even_tasks(readers, most, threads)
+    dataset = ClusterDataset(client, tasks, fills_cluster=len(tasks) >= threads)
     return dataset.kept(_with_floats_joined) if is_ample else dataset
 
 
+def _in_even_tasks(readers: Sequence[Reader], most: int, threads: int) -> list[Reader]:
+    """Put up to `most` readers together, since a task takes the scheduler about as long as a pass over a piece."""
+    tasks = min(threads * math.ceil(len(readers) / most / threads), len(readers))
+    cuts = pairwise(len(readers) * task // tasks for task in range(tasks + 1))
+    return [partial(_in_turn, readers[first:end]) for first, end in cuts]
+
+
 def _with_floats_joined(piece: Piece) -> Piece:
-    """The reader's memory is then used again for the next piece, and the decoded rows take no more."""
+    """Join a piece's floats as soon as it is read, so that it and its decoded rows share their memory."""
     piece.table.join_floats()
     return piece
 

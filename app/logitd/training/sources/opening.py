@@ -155,6 +155,7 @@ class _Opener(Generic[Result]):
         if not all(source.address for source in inputs):
             load = partial(send_to_workers, readers=readers)
         elif are_ranges:
+            # A range that is cut from a large row group counts the bytes of all of it.
             size = sum(min(extent.rows.loaded_bytes, piece_bytes) for extent in extents if extent.rows)
             load = partial(read_ranges_on_workers, readers=readers, size=size, budget=budget)
         else:
