@@ -1,6 +1,7 @@
 """Names for the array types, and small steps on arrays that several packages take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -13,8 +14,8 @@ Element = TypeVar("Element", bound=np.generic)
 
 
 def taken(values: NDArray[Element] | None, rows: slice | Indices) -> NDArray[Element] | None:
-    """Select rows of an optional column."""
-    return None if values is None else values[rows]
+    """Select rows of an optional column or block."""
+    return None if values is None else take_rows(values, rows)
 
 
 def take_rows(block: NDArray[Element], rows: slice | Indices) -> NDArray[Element]:
@@ -36,6 +37,11 @@ def stacked(parts: Sequence[NDArray[Element] | None]) -> NDArray[Element] | None
 def totals_by(codes: Indices, values: Array, count: int = 0) -> Array:
     """Add up values by their codes."""
     return np.asarray(np.bincount(codes, values, count), dtype=np.float64)
+
+
+def spans(sizes: Iterable[int], first: int = 0) -> list[slice]:
+    """Lay runs of these sizes end to end."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=first))]
 
 
 def places_of_runs(ends: Indices, lengths: Indices) -> Indices:

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.arrays import Array, Indices, totals_by
+from logitd.arrays import Array, Indices, spans, totals_by
 from logitd.parallel import map_blocks, row_blocks
 from logitd.sparse import Sparse
 
@@ -69,8 +68,8 @@ class Crossings:
         """Take each category's part of θ."""
         self._crossings = [_Crossing(members, parts) for members in _packed([own.stop - own.start for own in parts])]
         self.positions = np.concatenate([own.positions for own in self._crossings])
-        self._combinations = _spans([own.size for own in self._crossings])
-        self._levels = _spans([len(own.positions) for own in self._crossings])
+        self._combinations = spans(own.size for own in self._crossings)
+        self._levels = spans(len(own.positions) for own in self._crossings)
         self._size = self._combinations[-1].stop
 
     def crossed(self, categories: Sequence[Indices]) -> Crossed:
@@ -153,10 +152,6 @@ def _ones(bits: int) -> Array:
     ones = np.ones(2**bits)
     ones.flags.writeable = False
     return ones
-
-
-def _spans(sizes: Sequence[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 def _packed(counts: Sequence[int]) -> list[list[int]]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.arrays import Array, Indices, Mask, broadcast, dot, stacked, take_rows
+from logitd.arrays import Array, Indices, Mask, broadcast, dot, spans, stacked, taken
 from logitd.parallel import map_columns
 from logitd.regression.crossing import Crossed, Crossings
 from logitd.sparse import Sparse, taken_rows
@@ -26,12 +25,10 @@ class Design(NamedTuple):
 
     def take(self, rows: slice | Indices) -> "Design":
         """Select rows."""
-
-        def of_rows(columns: Any) -> Any:
-            return None if columns is None else take_rows(columns, rows)
-
         copied = 0 if isinstance(rows, slice) else len(rows)
-        numbers, crossed, *codes = map_columns(of_rows, [self.numbers, self.crossed, *self.codes], copied)
+        parts: list[Any] = [self.numbers, self.crossed, *self.codes]
+        parts = map_columns(partial(taken, rows=rows), parts, copied)
+        numbers, crossed, *codes = parts
         return Design(numbers, codes, taken_rows(self.sparse, rows), crossed)
 
     @staticmethod
@@ -75,7 +72,7 @@ class Layout:
     @cached_property
     def categories(self) -> list[slice]:
         """Each category's part of θ."""
-        return [slice(*ends) for ends in pairwise(accumulate(self.level_counts, initial=1 + self.number_count))]
+        return spans(self.level_counts, self.numbers.stop)
 
     @cached_property
     def _crossings(self) -> Crossings:
